@@ -1,0 +1,45 @@
+"""Timing and reporting shared by the suites."""
+
+import os
+import time
+from pathlib import Path
+
+
+def seconds(work, repeats=3, budget=5.0):
+    """The best of `repeats` runs, stopping early once they have taken `budget` seconds."""
+    times = []
+    while len(times) < repeats and sum(times) < budget:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def check(name, value, *, at_least=None, at_most=None, detail=""):
+    """Print a measured figure beside its target, if it has one."""
+    verdict = ""
+    if at_least is not None:
+        verdict = f"target >= {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
+    if at_most is not None:
+        verdict = f"target <= {at_most:g}: {'met' if value <= at_most else 'MISSED'}"
+    print(f"{name:<62} {value:>10.4g}  {verdict:<24} {detail}", flush=True)
+
+
+def faster(name, ours, peer, at_least=None):
+    """Print how many times faster than the peer we are."""
+    detail = f"ours {ours:.4g} s, peer {peer:.4g} s"
+    check(f"{name} (x faster)", peer / ours, at_least=at_least, detail=detail)
+
+
+def slower(name, ours, baseline, at_most=None):
+    """Print our time as a multiple of a baseline's."""
+    detail = f"ours {ours:.4g} s, baseline {baseline:.4g} s"
+    check(f"{name} (x baseline)", ours / baseline, at_most=at_most, detail=detail)
+
+
+def data_folder():
+    """The folder of outside data, or None after saying that the work is skipped."""
+    if "SPHERELEARN_DATA" not in os.environ:
+        print("Skipped: SPHERELEARN_DATA does not name the folder of outside data.")
+        return None
+    return Path(os.environ["SPHERELEARN_DATA"])

@@ -1,0 +1,1 @@
+"""Parametric distributions on the sphere."""

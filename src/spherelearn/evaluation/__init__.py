@@ -1,0 +1,1 @@
+"""Model comparison and the forecast study."""

@@ -1,0 +1,1 @@
+"""Coordinates, rotations, transport and grids."""

@@ -1,0 +1,222 @@
+"""Conventions for writing a direction, and their conversion to and from unit rows.
+
+Angles are in degrees. Every ``from_*`` takes numbers or 1-D arrays and returns unit vectors along
+the last axis; every ``to_*`` returns a tuple in the order that its ``from_*`` takes.
+"""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spherelearn.runtime.arrays import Booleans, Floats
+
+Coordinates: TypeAlias = Literal[
+    "unit", "vectors", "latlon", "radec", "decinc", "angle", "planes", "lines"
+]
+AXIAL_COORDINATES = ("planes", "lines")
+
+_UNIT_LENGTH_SLACK = 0.01
+# Two turns either way admit every convention in use, and no sentinel such as -999.
+_LARGEST_AZIMUTH = 720.0
+_SMALLEST_PROJECTED = 10_000.0
+
+
+def _first(mask: Booleans) -> int:
+    return int(np.flatnonzero(mask)[0])
+
+
+def _finite(values: ArrayLike, name: str) -> Floats:
+    array = np.asarray(values, dtype=np.float64)
+    if not np.isfinite(array).all():
+        row = _first(~np.isfinite(array))
+        raise ValueError(f"Row {row} has a {name} that is NaN or infinite. Drop or correct it.")
+    return array
+
+
+def _within(values: ArrayLike, name: str, low: float, high: float, hint: str = "") -> Floats:
+    array = _finite(values, name)
+    if array.size and (array.min() < low or array.max() > high):
+        row = _first((array < low) | (array > high))
+        value = array.flat[row]
+        if abs(value) >= _SMALLEST_PROJECTED:
+            hint = " The values look like metres: convert projected coordinates to degrees."
+        raise ValueError(f"Row {row} has {name} {value:g}, outside {low:g} to {high:g}.{hint}")
+    return array
+
+
+def _azimuth(values: ArrayLike, name: str) -> Floats:
+    return _within(values, name, -_LARGEST_AZIMUTH, _LARGEST_AZIMUTH)
+
+
+def _elevation(values: ArrayLike, name: str, order: str, low: float = -90.0) -> Floats:
+    return _within(values, name, low, 90.0, f" Are the columns swapped? The order is {order}.")
+
+
+def _radians(angle: Floats, period: float = 360.0) -> Floats:
+    """Whole turns are removed first, so that 0 and 360 give the very same vector."""
+    return (angle - period * np.floor(angle / period + 0.5)) * (2 * np.pi / period)
+
+
+def _from_spherical(azimuth: Floats, elevation: Floats) -> Floats:
+    azimuth, elevation = np.broadcast_arrays(_radians(azimuth), np.radians(elevation))
+    radius = np.cos(elevation)
+    return np.stack([radius * np.cos(azimuth), radius * np.sin(azimuth), np.sin(elevation)], -1)
+
+
+def _components(points: ArrayLike, dimension: int) -> Floats:
+    array = np.asarray(points, dtype=np.float64)
+    if array.shape[-1:] != (dimension,):
+        raise ValueError(f"Expected vectors of {dimension} components, got shape {array.shape}.")
+    return np.moveaxis(array, -1, 0)
+
+
+def _wrap(angle: Floats, period: float = 360.0) -> Floats:
+    """Into [0, period). One modulo would round a tiny negative angle up to `period` itself."""
+    return angle % period % period
+
+
+def from_latlon(lat: ArrayLike, lon: ArrayLike) -> Floats:
+    """Latitude and longitude to ``(cos lat cos lon, cos lat sin lon, sin lat)``."""
+    latitude = _elevation(lat, "latitude", "latitude, longitude")
+    return _from_spherical(_azimuth(lon, "longitude"), latitude)
+
+
+def to_latlon(points: ArrayLike) -> tuple[Floats, Floats]:
+    """Latitude, and longitude in [-180, 180]."""
+    x, y, z = _components(points, 3)
+    return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
+
+
+def from_radec(ra: ArrayLike, dec: ArrayLike) -> Floats:
+    """Right ascension (in degrees, not hours) and declination to unit vectors."""
+    declination = _elevation(dec, "declination", "right ascension, declination")
+    return _from_spherical(_azimuth(ra, "right ascension"), declination)
+
+
+def to_radec(points: ArrayLike) -> tuple[Floats, Floats]:
+    """Right ascension in [0, 360), and declination."""
+    elevation, azimuth = to_latlon(points)
+    return _wrap(azimuth), elevation
+
+
+def from_decinc(dec: ArrayLike, inc: ArrayLike) -> Floats:
+    """Declination and inclination to (north, east, down)."""
+    inclination = _elevation(inc, "inclination", "declination, inclination")
+    return _from_spherical(_azimuth(dec, "declination"), inclination)
+
+
+def to_decinc(points: ArrayLike) -> tuple[Floats, Floats]:
+    """Declination in [0, 360), and inclination."""
+    return to_radec(points)
+
+
+def from_lines(trend: ArrayLike, plunge: ArrayLike) -> Floats:
+    """Trend and plunge to (north, east, down)."""
+    return _from_spherical(_azimuth(trend, "trend"), _elevation(plunge, "plunge", "trend, plunge"))
+
+
+def to_lines(points: ArrayLike) -> tuple[Floats, Floats]:
+    """Trend and plunge of the end of each axis that points down."""
+    array = np.asarray(points, dtype=np.float64)
+    return to_decinc(np.where(array[..., -1:] < 0, -array, array))
+
+
+def from_planes(dip_direction: ArrayLike, dip: ArrayLike) -> Floats:
+    """Planes to their downward poles, as (north, east, down)."""
+    steepness = _elevation(dip, "dip", "dip direction, dip", low=0.0)
+    return _from_spherical(_azimuth(dip_direction, "dip direction") + 180.0, 90.0 - steepness)
+
+
+def to_planes(points: ArrayLike) -> tuple[Floats, Floats]:
+    """Dip direction and dip of the planes with these poles."""
+    trend, plunge = to_lines(points)
+    return _wrap(trend + 180.0), 90.0 - plunge
+
+
+def _positive_period(period: float) -> float:
+    if not 0 < period < np.inf:
+        raise ValueError(f"period must be a positive number, such as 360 or 24, not {period!r}.")
+    return period
+
+
+def from_angles(angle: ArrayLike, period: float = 360) -> Floats:
+    """Angles to ``(cos a, sin a)``. Use ``period=24`` for hours, ``2 * pi`` for radians."""
+    radians = _radians(_finite(angle, "angle"), _positive_period(period))
+    return np.stack([np.cos(radians), np.sin(radians)], -1)
+
+
+def to_angles(points: ArrayLike, period: float = 360) -> Floats:
+    """Angles in [0, period)."""
+    x, y = _components(points, 2)
+    return _wrap(np.arctan2(y, x) * (_positive_period(period) / (2 * np.pi)), period)
+
+
+_PAIRS: dict[str, tuple[Callable[..., Floats], Callable[..., tuple[Floats, Floats]]]] = {
+    "latlon": (from_latlon, to_latlon),
+    "radec": (from_radec, to_radec),
+    "decinc": (from_decinc, to_decinc),
+    "planes": (from_planes, to_planes),
+    "lines": (from_lines, to_lines),
+}
+
+
+def _normalise(rows: Floats, must_be_unit: bool) -> Floats:
+    if rows.shape[1] < 2:
+        raise ValueError(
+            'X has 1 feature(s), but a vector needs two or more. For angles use coordinates="angle".'
+        )
+    with np.errstate(over="ignore"):
+        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    shortest, longest = lengths.min(initial=1.0), lengths.max(initial=1.0)
+    if not (shortest > 1e-150 and longest < 1e150):
+        largest = np.abs(rows).max(axis=1)
+        _finite(largest, "component")
+        if not largest.all():
+            raise ValueError(f"Row {_first(largest == 0)} is all zeros, so it has no direction.")
+        if not must_be_unit:  # The squares overflowed or underflowed.
+            return _normalise(rows / largest[:, None], must_be_unit)
+    if must_be_unit and max(1 - shortest, longest - 1) > _UNIT_LENGTH_SLACK:
+        row = _first(np.abs(lengths - 1) > _UNIT_LENGTH_SLACK)
+        choices = ", ".join(f'"{name}"' for name in get_args(Coordinates)[1:])
+        raise ValueError(
+            f"Row {row} has length {lengths[row]:.4g}, but unit vectors were expected. "
+            f"Say what the columns are with coordinates=, one of {choices}."
+        )
+    return np.divide(rows, lengths[:, None], order="C")
+
+
+def to_points(X: ArrayLike, coordinates: str = "unit", period: float = 360) -> Floats:
+    """A table in the given convention to a new C-ordered array of unit rows, shape (n, d)."""
+    if coordinates not in get_args(Coordinates):
+        choices = ", ".join(f'"{name}"' for name in get_args(Coordinates))
+        raise ValueError(f"coordinates must be one of {choices}, not {coordinates!r}.")
+    table = np.asarray(X, dtype=np.float64)
+    if coordinates == "angle":
+        if table.ndim == 0 or table.shape[1:] not in ((), (1,)):
+            raise ValueError(
+                f'coordinates="angle" takes one column, but X has shape {table.shape}.'
+            )
+        return from_angles(table.ravel(), period)
+    if table.ndim != 2:
+        raise ValueError(
+            f"X must have one row for each direction, but has shape {table.shape}. Reshape your "
+            'data; for one column of angles use coordinates="angle".'
+        )
+    if coordinates not in _PAIRS:
+        return _normalise(table, must_be_unit=coordinates == "unit")
+    if table.shape[1] != 2:
+        raise ValueError(
+            f'coordinates="{coordinates}" takes 2 columns, but X has {table.shape[1]}.'
+        )
+    return _PAIRS[coordinates][0](table[:, 0], table[:, 1])
+
+
+def from_points(points: Floats, coordinates: str = "unit", period: float = 360) -> Floats:
+    """Unit rows to a table in the given convention: the inverse of `to_points`."""
+    if coordinates == "angle":
+        return to_angles(points, period)[..., None]
+    if coordinates in _PAIRS:
+        return np.stack(_PAIRS[coordinates][1](points), -1)
+    return points

@@ -1,0 +1,40 @@
+"""Checks on what accompanies the rows of a sample: weights, labels and groups."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spherelearn.runtime.arrays import Floats, Integers
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """One finite, non-negative weight a row, in a new array. Weights act as repeat counts."""
+    if n_rows == 0:
+        raise ValueError("X has no rows.")
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.array(sample_weight, dtype=np.float64)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    wrong = ~(np.isfinite(weights) & (weights >= 0))
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise ValueError(f"Row {row} has weight {weights[row]:g}; weights must be 0 or more.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero; at least one must be positive.")
+    return weights
+
+
+def encode(values: ArrayLike, n_rows: int, name: str = "label") -> tuple[NDArray[Any], Integers]:
+    """The sorted distinct values, and the position of each row's value among them."""
+    import pandas as pd
+
+    column = np.asarray(values)
+    if column.shape != (n_rows,):
+        raise ValueError(f"Expected one {name} for each of {n_rows} rows, got {column.shape}.")
+    # Hashing is many times faster than the sort that np.unique would do on text.
+    codes, distinct = pd.factorize(column, sort=True)
+    if codes.min(initial=0) < 0:
+        raise ValueError(f"Row {int(codes.argmin())} has no {name} (it is NaN or None).")
+    return np.asarray(distinct, dtype=column.dtype), codes.astype(np.int64, copy=False)

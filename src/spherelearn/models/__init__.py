@@ -1,0 +1,1 @@
+"""Estimators. Each supplies one log-score; `base` derives the rest."""

@@ -1,0 +1,215 @@
+"""What every estimator shares: checking input, priors, and probabilities from one log-score."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
+from spherelearn.geometry.samples import check_weights, encode
+from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
+
+Priors: TypeAlias = ArrayLike | Mapping[Any, float] | str | None
+
+MAX_CLASSES = 10_000
+# Fewer rows than this may be a hand-made example with one row a class.
+_FEWEST_ROWS_TO_BE_IDENTIFIERS = 21
+
+
+@dataclass(frozen=True)
+class ProbabilityInterval:
+    """Class probabilities with their sampling error; each field has shape (n, classes)."""
+
+    probability: Floats
+    standard_error: Floats
+    lower: Floats
+    upper: Floats
+
+
+def softmax(log_scores: Floats) -> Floats:
+    """Turn rows of log-scores into probabilities, in place."""
+    # Columns are few and rows many, and NumPy reduces short rows slowly.
+    log_scores -= np.asfortranarray(log_scores).max(axis=1, keepdims=True)
+    np.exp(log_scores, out=log_scores)
+    log_scores /= (log_scores @ np.ones(log_scores.shape[1]))[:, None]
+    return log_scores
+
+
+class DirectionalEstimator(BaseEstimator, ABC):
+    """An estimator whose rows are directions, written in the convention `coordinates`.
+
+    Methods named ``*_at`` take unit rows, whatever the convention, and do not check them.
+
+    The fitted state is exactly the attributes whose names end in an underscore. They hold arrays,
+    numbers, text, None, or lists and dicts of those, which is what `spherelearn.save` writes.
+    Anything else (an index, a distribution object) is derived from them on demand.
+    """
+
+    coordinates: str
+    period: float
+    dimension_: int
+
+    @property
+    def is_axial(self) -> bool:
+        """Whether x and -x are the same observation."""
+        return bool(getattr(self, "axial", False)) or self.coordinates in AXIAL_COORDINATES
+
+    def is_far(self, X: ArrayLike) -> Booleans:
+        """Whether each row lies far from all training data, where answers are extrapolation."""
+        return self.is_far_at(self._query_points(X))
+
+    @abstractmethod
+    def is_far_at(self, points: Floats) -> Booleans:
+        """`is_far` for unit rows."""
+
+    @abstractmethod
+    def check_state(self) -> None:
+        """Raise ValueError unless the fitted attributes are consistent, as after loading a file."""
+
+    def _points(self, X: Any, *, reset: bool) -> Floats:
+        if not hasattr(X, "ndim") and isinstance(X, list | tuple | range):
+            X = np.asarray(X)
+        if getattr(X, "ndim", 2) == 1:
+            if self.coordinates != "angle":
+                return to_points(X, self.coordinates)  # Refuses, naming the remedy.
+            X = X.to_frame() if hasattr(X, "to_frame") else np.asarray(X)[:, None]
+        table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+        points = to_points(table, self.coordinates, self.period)
+        if reset:
+            self.dimension_ = points.shape[1]
+        return points
+
+    def _query_points(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return self._points(X, reset=False)
+
+
+class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
+    """A classifier defined by `_log_scores`.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    class_weights_ : array of shape (classes,)
+        The total training weight of each class.
+    priors_ : array of shape (classes,)
+    """
+
+    priors: Priors
+    classes_: NDArray[Any]
+    class_weights_: Floats
+    priors_: Floats
+
+    @abstractmethod
+    def _log_scores(self, points: Floats) -> Floats:
+        """A new (n, classes) array: log posterior probabilities, up to a constant a row."""
+
+    @abstractmethod
+    def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
+        """`predict_interval` for unit rows."""
+
+    def proba_at(self, points: Floats) -> Floats:
+        """`predict_proba` for unit rows."""
+        return softmax(self._log_scores(points))
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability of each class, shape (n, classes), in the order of `classes_`."""
+        return self.proba_at(self._query_points(X))
+
+    def predict_log_proba(self, X: ArrayLike) -> Floats:
+        """Logs of the class probabilities, which stay finite where the probabilities underflow."""
+        scores = self._log_scores(self._query_points(X))
+        scores -= scores.max(axis=1, keepdims=True)
+        return np.asarray(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def predict_interval(
+        self, X: ArrayLike, level: float = 0.95, rng: Seed = 0
+    ) -> ProbabilityInterval:
+        """Class probabilities with standard errors and intervals inside [0, 1].
+
+        The intervals cover the variance of the estimate, not its bias.
+        """
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, not {level!r}.")
+        return self.interval_at(self._query_points(X), level, rng)
+
+    def _training_data(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Floats, Integers, Floats]:
+        """Unit rows, class numbers and weights. Sets the attributes that describe the classes."""
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        points = self._points(X, reset=True)
+        weights = check_weights(sample_weight, len(points))
+        classes, labels = encode(column_or_1d(y, warn=True), len(points))
+        self._set_classes(classes, np.bincount(labels, weights, len(classes)), len(points))
+        return points, labels, weights
+
+    def _set_classes(self, classes: NDArray[Any], class_weights: Floats, n_rows: int) -> None:
+        if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+            raise ValueError("y contains infinity, which is no class.")
+        # Repeating the classes stops scikit-learn from warning that they are all different.
+        if type_of_target(np.repeat(classes, 3), "y") not in ("binary", "multiclass"):
+            raise ValueError(
+                "Unknown label type: y must hold classes (text or whole numbers), "
+                "not continuous measurements or other objects."
+            )
+        present = classes[class_weights > 0]
+        if len(present) < 2:
+            raise ValueError(
+                f"The data have only one class ({present[0]}); classifying needs two or more."
+            )
+        if len(classes) == n_rows >= _FEWEST_ROWS_TO_BE_IDENTIFIERS:
+            raise ValueError(
+                f"The label is different in each of the {n_rows} rows, so it looks like an "
+                "identifier. Choose a column whose values repeat."
+            )
+        if len(classes) > MAX_CLASSES:
+            raise ValueError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
+        self.priors_ = _resolve_priors(self.priors, classes, class_weights)
+        self.classes_, self.class_weights_ = classes, class_weights
+
+
+def _resolve_priors(priors: Priors, classes: NDArray[Any], class_weights: Floats) -> Floats:
+    """A class whose rows all have zero weight has no density, so its prior is zero."""
+    if priors is None:
+        return np.asarray(class_weights / class_weights.sum())
+    if isinstance(priors, str):
+        if priors != "equal":
+            raise ValueError(f'priors must be None, "equal" or one number a class, not {priors!r}.')
+        priors = np.ones(len(classes))
+    elif isinstance(priors, Mapping):
+        if set(priors) != set(classes.tolist()):
+            raise ValueError(f"priors must name exactly the classes {classes.tolist()}.")
+        priors = [priors[name] for name in classes.tolist()]
+    values = np.asarray(priors, dtype=np.float64)
+    if values.shape != classes.shape or not (np.isfinite(values) & (values >= 0)).all():
+        raise ValueError(f"priors must be {len(classes)} non-negative numbers, one for each class.")
+    values = np.where(class_weights > 0, values, 0.0)
+    if not values.any():
+        raise ValueError("priors must be positive for at least one class that has data.")
+    return np.asarray(values / values.sum())
+
+
+def require_shape(name: str, value: object, *shape: int) -> None:
+    """For `check_state`: raise ValueError unless `value` is a finite array of this shape."""
+    if not (
+        isinstance(value, np.ndarray)
+        and value.shape == shape
+        and value.dtype.kind in "fi"
+        and np.isfinite(value).all()
+    ):
+        raise ValueError(f"{name} is not a finite array of shape {shape}.")

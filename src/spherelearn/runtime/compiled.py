@@ -1,0 +1,50 @@
+"""The one way this package compiles a loop."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough to vectorise sums, while infinities and NaN keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
+
+
+def compiled(function: Function) -> Function:
+    """Compile an entry point on first call, and keep the result on disk where that is possible.
+
+    Numba refreshes the stored code only when the function's own file changes. After editing a
+    `subroutine` that another file calls, run ``make clean``.
+    """
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # Neither the package nor the home folder is writable.
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only compiled code calls, without the wrappers Python would need."""
+    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("spherelearn").info("Compiling for this machine; later runs skip this step.")
+
+
+class _Announcer(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("spherelearn"):
+            _announce()
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires this hook, but there is nothing to say."""
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,1 @@
+"""Kernels, the choice of their width, and asymptotics."""

@@ -1,0 +1,1 @@
+"""Kernel sums on plain arrays."""
