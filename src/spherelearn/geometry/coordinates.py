@@ -165,7 +165,7 @@ _PAIRS: dict[str, tuple[Callable[..., Floats], Callable[..., tuple[Floats, Float
 def _normalise(rows: Floats, must_be_unit: bool) -> Floats:
     if rows.shape[1] < 2:
         raise ValueError(
-            'X has 1 feature(s), but a vector needs two or more. For angles use coordinates="angle".'
+            'X has 1 feature(s), but vectors need two or more. For angles use coordinates="angle".'
         )
     with np.errstate(over="ignore"):
         lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
