@@ -1,4 +1,14 @@
+from . import plot as plot
+from . import theory as theory
+from .datasets import load_cities as load_cities
+from .datasets import load_mcmurdo as load_mcmurdo
+from .distributions.bingham import Bingham as Bingham
+from .distributions.kent import Kent as Kent
+from .distributions.two_group import TwoGroupKent as TwoGroupKent
 from .distributions.von_mises_fisher import VonMisesFisher as VonMisesFisher
+from .evaluation.choice import fit_model as fit_model
+from .evaluation.compare import compare as compare
+from .evaluation.forecast import forecast as forecast
 from .geometry.coordinates import from_angles as from_angles
 from .geometry.coordinates import from_decinc as from_decinc
 from .geometry.coordinates import from_latlon as from_latlon
@@ -12,6 +22,21 @@ from .geometry.coordinates import to_lines as to_lines
 from .geometry.coordinates import to_planes as to_planes
 from .geometry.coordinates import to_radec as to_radec
 from .geometry.distances import angle_between as angle_between
+from .geometry.transport import parallel_transport as parallel_transport
 from .geometry.widths import Width as Width
+from .inference.distribution_test import distribution_test as distribution_test
+from .inference.mean_test import mean_test as mean_test
+from .inference.reversal_test import reversal_test as reversal_test
+from .inference.summary import summarise_groups as summarise_groups
+from .io.fields import read_field as read_field
+from .io.model_file import load as load
+from .io.model_file import save as save
+from .io.reader import read_table as read_table
+from .models.bingham import BinghamDiscriminant as BinghamDiscriminant
+from .models.fisher import FisherDiscriminant as FisherDiscriminant
+from .models.kent import KentDiscriminant as KentDiscriminant
+from .models.kernel_classifier import KernelClassifier as KernelClassifier
+from .models.kernel_density import KernelDensity as KernelDensity
+from .models.multiscale import MultiscaleClassifier as MultiscaleClassifier
 
 __version__: str
