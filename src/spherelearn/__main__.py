@@ -1,0 +1,5 @@
+"""``python -m spherelearn``."""
+
+from spherelearn.cli import main
+
+main()

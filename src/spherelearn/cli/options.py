@@ -1,0 +1,165 @@
+"""Arguments and options that several commands share, each declared once.
+
+A command that reads a table takes all the input options as one parameter::
+
+    @input_options(without=["group"])
+    def command(data: Data, label: Label, reading: InputOptions, as_json: Json = False) -> None:
+        table = reading.read(data, label=label)
+"""
+
+import functools
+import inspect
+import logging
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+import typer
+
+if TYPE_CHECKING:
+    from spherelearn.io.reader import Table
+
+Command: TypeAlias = Callable[..., None]
+
+_LABEL = typer.Option("--label", metavar="COLUMN", help="The column of classes or groups.")
+
+Data: TypeAlias = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A table of directions, or - for standard input.")
+]
+Model: TypeAlias = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model saved by `spherelearn fit`.")
+]
+Label: TypeAlias = Annotated[str, _LABEL]
+OptionalLabel: TypeAlias = Annotated[str | None, _LABEL]
+Output: TypeAlias = Annotated[
+    Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
+]
+Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Kappa: TypeAlias = Annotated[
+    str | None,
+    typer.Option(
+        "--kappa", metavar="K", help="Smoothing: a number, a width such as 100km, or a selector."
+    ),
+]
+Priors: TypeAlias = Annotated[
+    str | None,
+    typer.Option(
+        "--priors", metavar="P", help="equal, or A=0.2,B=0.8. By default, the class shares."
+    ),
+]
+
+
+def parse_kappa(text: str | None) -> float | str | None:
+    """A number as a float. The estimators read widths and selectors' names themselves."""
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def parse_priors(text: str | None) -> dict[str, float] | str | None:
+    """``equal``, or ``A=0.2,B=0.8`` as a dict. A class name may contain commas."""
+    if text is None or text == "equal":
+        return text
+    name, *pieces = text.split("=")
+    priors = {}
+    try:
+        for piece in pieces:
+            number, _, following = piece.partition(",")
+            priors[name.strip()], name = float(number), following
+    except ValueError:
+        priors = {}
+    if name or not priors or len(priors) < len(pieces):
+        raise ValueError(f"--priors takes equal, or each class once as in A=0.2,B=0.8, not {text}.")
+    return priors
+
+
+def _column(name: str, meaning: str) -> Any:
+    return typer.Option(f"--{name}", metavar="COLUMN", help=meaning)
+
+
+@dataclass(frozen=True)
+class InputOptions:
+    """The keywords of `spherelearn.read_table`, as options."""
+
+    coordinates: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND",
+            help="The kind of columns to use: latlon, radec, decinc, lines, planes, angle, vectors.",
+        ),
+    ] = None
+    lat: Annotated[str | None, _column("lat", "Latitude. Any COLUMN is a name or a number.")] = None
+    lon: Annotated[str | None, _column("lon", "Longitude.")] = None
+    ra: Annotated[str | None, _column("ra", "Right ascension.")] = None
+    dec: Annotated[str | None, _column("dec", "Declination, with --ra or --inc.")] = None
+    inc: Annotated[str | None, _column("inc", "Inclination.")] = None
+    trend: Annotated[str | None, _column("trend", "Trend of a line.")] = None
+    plunge: Annotated[str | None, _column("plunge", "Plunge of a line.")] = None
+    strike: Annotated[str | None, _column("strike", "Strike, by the right-hand rule.")] = None
+    dip: Annotated[str | None, _column("dip", "Dip, with --strike or --dip-direction.")] = None
+    dip_direction: Annotated[str | None, _column("dip-direction", "Dip direction.")] = None
+    quadrant: Annotated[str | None, _column("quadrant", "The side to which a plane dips.")] = None
+    angle: Annotated[str | None, _column("angle", "One bearing or other angle.")] = None
+    time: Annotated[str | None, _column("time", "A time of day.")] = None
+    vector: Annotated[
+        str | None, typer.Option(metavar="COLUMNS", help="Components, as in x,y,z or e0:e383.")
+    ] = None
+    unit: Annotated[
+        str | None,
+        typer.Option(
+            "--unit", metavar="UNIT", help="degrees, radians, grads, or hours (for --ra, --angle)."
+        ),
+    ] = None
+    period: Annotated[
+        float | None, typer.Option(metavar="NUMBER", help="A full turn of --angle, such as 365.25.")
+    ] = None
+    axial: Annotated[bool, typer.Option("--axial", help="Opposite directions are the same.")] = (
+        False
+    )
+    weight: Annotated[
+        str | None, _column("weight", "Row weights, or `area` for a latitude-longitude grid.")
+    ] = None
+    group: Annotated[str | None, _column("group", "Rows to hold out together, such as a site.")] = (
+        None
+    )
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A workbook's sheet, or a MagIC table.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A further code for no direction.")
+    ] = None
+
+    def read(self, source: Path, label: str | None = None) -> "Table":
+        """Read the table, and say on standard error how it was read."""
+        from spherelearn.io.reader import read_table
+
+        table = read_table(source, label=label, **asdict(self))
+        for sentence in table.description:
+            logging.getLogger("spherelearn").info("%s", sentence)
+        return table
+
+
+def input_options(without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Spread a command's `reading` parameter into the fields of `InputOptions`, less `without`."""
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    shared = [
+        inspect.Parameter(field.name, keyword, default=field.default, annotation=field.type)
+        for field in fields(InputOptions)
+        if field.name not in without
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def spread(**given: Any) -> None:
+            reading = InputOptions(**{option.name: given.pop(option.name) for option in shared})
+            command(reading=reading, **given)
+
+        own = inspect.signature(command, eval_str=True).parameters
+        parameters = [own[name].replace(kind=keyword) for name in own if name != "reading"] + shared
+        vars(spread)["__signature__"] = inspect.Signature(parameters)
+        spread.__annotations__ = {option.name: option.annotation for option in parameters}
+        return spread
+
+    return decorate

@@ -1,0 +1,51 @@
+"""Output files that appear whole or not at all."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def check_writable(path: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
+    """Refuse, before any long work, an output that cannot be written or is one of `inputs`."""
+    target = Path(path)
+    if target.is_dir():
+        raise ValueError(f"{target} is a folder. Give the name of a file to write.")
+    if not target.parent.is_dir():
+        raise ValueError(f"Cannot write {target}: there is no folder {target.parent}.")
+    if not os.access(target if target.exists() else target.parent, os.W_OK):
+        raise ValueError(f"Cannot write {target}: permission denied.")
+    if target.is_file() and any(Path(name).exists() and target.samefile(name) for name in inputs):
+        raise ValueError(f"{target} is also an input. Give the output another name.")
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a temporary path with the same ending, which replaces `path` if the block succeeds."""
+    check_writable(path)
+    target = Path(path)
+    if target.exists() and not target.is_file():
+        # A pipe or a device such as /dev/stdout must be written to, never replaced.
+        with tempfile.TemporaryDirectory() as folder:
+            temporary = Path(folder, target.name)
+            yield temporary
+            with temporary.open("rb") as source, target.open("wb") as sink:
+                shutil.copyfileobj(source, sink)
+        return
+    target = target.resolve()  # Write through a symbolic link.
+    temporary = target.with_name(f".partial-{secrets.token_hex(4)}{Path(path).suffix}")
+    try:
+        if target.exists():
+            temporary.touch()
+            shutil.copymode(target, temporary)
+        yield temporary
+        temporary.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(temporary)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
+    finally:
+        temporary.unlink(missing_ok=True)
