@@ -7,49 +7,38 @@ from hypothesis import strategies as st
 
 from spherelearn import theory
 from spherelearn.distributions.normaliser import log_peak_density
-from spherelearn.distributions.von_mises_fisher import VonMisesFisher, sample_versines
+from spherelearn.distributions.von_mises_fisher import VonMisesFisher
 
 
 def on_equator(dimension, angle):
     return np.array([math.cos(angle), math.sin(angle), *[0] * (dimension - 2)])
 
 
-def estimates(truth, point, kappa, n, replicates, rng):
-    """Independent kernel estimates at `point`, simulating only the inner products they need."""
+def estimates(truth, point, kappa, n, rng, replicates=2000):
+    """Independent kernel estimates at `point`, each from `n` rows.
+
+    Only a row's angle from `point` matters, so counts in thin rings are drawn instead of rows.
+    """
     dimension, cosine = point.size, float(truth.mean @ point)
-    versines = sample_versines(dimension, truth.kappa, n * replicates, rng)
-    half = (dimension - 2) / 2
-    across = (
-        2 * (rng.beta(half, half, versines.size) if half else rng.integers(0, 2, versines.size)) - 1
-    )
-    products = (1 - versines) * cosine + np.sqrt(
-        versines * (2 - versines) * (1 - cosine**2)
-    ) * across
-    heights = np.exp(log_peak_density(dimension, kappa) + kappa * (products - 1))
-    return heights.reshape(replicates, n).mean(axis=1)
+    step = 7 / math.sqrt(kappa) / 200
+    angles = (np.arange(200) + 0.5) * step
+    across = truth.kappa * math.sqrt(1 - cosine**2) * np.sin(angles)
+    along = truth.kappa * (cosine * np.cos(angles) - 1)
+    log_rings = log_peak_density(dimension, truth.kappa) + along
+    log_rings += across - log_peak_density(dimension - 1, across)
+    rings = np.exp(log_rings) * np.sin(angles) ** (dimension - 2) * step
+    counts = rng.multinomial(n, [*rings, 1 - rings.sum()], replicates)[:, :-1]
+    return counts @ np.exp(log_peak_density(dimension, kappa) + kappa * (np.cos(angles) - 1)) / n
 
 
-def exact_error(truth, point, kappa, n):
-    """The mean squared error of an estimate, from the product rule for two densities."""
-
-    def log_constant(k):
-        return log_peak_density(point.size, k) - k
-
-    def moment(power):
-        joint = np.linalg.norm(power * kappa * point + truth.kappa * truth.mean)
-        return np.exp(power * log_constant(kappa) + log_constant(truth.kappa) - log_constant(joint))
-
-    return (moment(1) - truth.pdf(point)) ** 2 + (moment(2) - moment(1) ** 2) / n
-
-
-@pytest.mark.parametrize(("dimension", "kappas"), [(2, (60, 90)), (3, (40, 60)), (5, (20, 25))])
-def test_results_1_and_2_predict_simulated_bias_and_variance(dimension, kappas, rng):
-    point, sizes = on_equator(dimension, 0), (3000, 2000)
+@pytest.mark.parametrize("dimension", [2, 3, 5])
+def test_results_1_and_2_predict_simulated_bias_and_variance(dimension, rng):
+    point, kappas, sizes = on_equator(dimension, 0), (2000, 3000), (3 * 10**9, 2 * 10**9)
     classes = VonMisesFisher(point, 2), VonMisesFisher(on_equator(dimension, 1.3), 2)
     densities = [truth.pdf(point) for truth in classes]
     laplacians = [theory.laplacian(truth, point) for truth in classes]
     first, second = (
-        estimates(truth, point, kappa, n, 1000, rng)
+        estimates(truth, point, kappa, n, rng)
         for truth, kappa, n in zip(classes, kappas, sizes, strict=True)
     )
     arguments = dimension, kappas, sizes, densities, laplacians
@@ -58,24 +47,22 @@ def test_results_1_and_2_predict_simulated_bias_and_variance(dimension, kappas, 
         (theory.posterior_risk(*arguments), lambda f, g: 3 * f / (3 * f + 2 * g)),
     ]:
         errors = rule(first, second) - rule(*densities)
-        assert errors.mean() == pytest.approx(risk.bias, rel=0.3)
-        # Terms of the next order still matter at a size that can be simulated quickly.
-        assert errors.var() == pytest.approx(risk.variance, rel=0.3)
+        assert errors.mean() == pytest.approx(risk.bias, rel=0.1)
+        assert errors.var() == pytest.approx(risk.variance, rel=0.1)
 
 
 @pytest.mark.parametrize("dimension", [2, 3, 5])
-def test_error_falls_at_the_stated_rate(dimension):
+def test_simulated_error_falls_at_the_stated_rate(dimension, rng):
     point = on_equator(dimension, 0)
     truth = VonMisesFisher(point, 3)
     local = float(truth.pdf(point)), float(theory.laplacian(truth, point))
     errors = []
-    for n in (1e10, 1e12):
+    for n in (10**7, 10**10):
         kappa = theory.optimal_kappa(dimension, n, *local)
-        errors.append(exact_error(truth, point, kappa, n))
-        assert errors[-1] == pytest.approx(
-            theory.density_risk(dimension, kappa, n, *local).amse, rel=0.05
-        )
-    assert math.log(errors[1] / errors[0], 100) == pytest.approx(-4 / (dimension + 3), abs=0.01)
+        errors.append(np.mean((estimates(truth, point, kappa, n, rng) - local[0]) ** 2))
+        predicted = theory.density_risk(dimension, kappa, n, *local).amse
+        assert errors[-1] == pytest.approx(predicted, rel=0.15)
+    assert math.log(errors[1] / errors[0], 1000) == pytest.approx(-4 / (dimension + 3), abs=0.02)
 
 
 def test_posterior_risk_is_result_2_with_the_bias_of_a_ratio():
