@@ -1,0 +1,38 @@
+"""The von Mises-Fisher concentration of many classes at once."""
+
+import numpy as np
+
+from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_RESULTANT
+from spherelearn.runtime.arrays import Floats
+
+_FRACTION_TERMS = 60
+_MOST_SECANT_STEPS = 30
+
+
+def resultants_and_spreads(dimension: int, kappas: Floats) -> tuple[Floats, Floats]:
+    """``A_d(kappa)`` and ``1 - A_d(kappa)``, from Perron's continued fraction for Bessel ratios."""
+    terms = np.arange(_FRACTION_TERMS, 0, -1)
+    numerators = np.multiply.outer(dimension - 1 + 2 * terms, kappas)
+    denominators = np.add.outer(dimension + terms, 2 * kappas)
+    tail = np.zeros_like(kappas)
+    for numerator, denominator in zip(numerators, denominators, strict=True):
+        tail = numerator / (denominator - tail)
+    rest = dimension - tail
+    return kappas / (kappas + rest), rest / (kappas + rest)
+
+
+def concentrations_for(dimension: int, resultants: Floats, spreads: Floats) -> Floats:
+    """The maximum-likelihood kappas. `spreads` is ``1 - resultants``, and must be positive."""
+    lengths = np.maximum(resultants, NEGLIGIBLE_RESULTANT)
+    # log(A / (1 - A)) is nearly linear in log kappa, so secants from Banerjee's value are quick.
+    kappas = lengths * (dimension - lengths**2) / (spreads * (1 + lengths))
+    step = previous = np.zeros_like(kappas)
+    for _ in range(_MOST_SECANT_STEPS):
+        resultant, spread = resultants_and_spreads(dimension, kappas)
+        excess = np.log(resultant / lengths * spreads / spread)
+        slope = np.divide(excess - previous, step, out=np.ones_like(step), where=step != 0)
+        step, previous = -excess / np.clip(slope, 0.5, 2), excess
+        kappas = kappas * np.exp(step)
+        if np.abs(step).max(initial=0) < 1e-12:
+            break
+    return np.where(resultants < NEGLIGIBLE_RESULTANT, 0.0, kappas)

@@ -1,0 +1,301 @@
+"""What the Kent, Fisher and Bingham discriminants share: each is a function of class statistics."""
+
+import copy
+import logging
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, fdtri, ndtri
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from spherelearn.distributions.framed import FramedDistribution
+from spherelearn.distributions.statistics import ClassStatistics
+from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_SPREAD, VonMisesFisher
+from spherelearn.geometry.coordinates import from_points
+from spherelearn.geometry.samples import check_weights, encode
+from spherelearn.models.base import (
+    DirectionalClassifier,
+    ProbabilityInterval,
+    require_shape,
+    softmax,
+)
+from spherelearn.models.quadratic import QuadraticForms
+from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
+from spherelearn.runtime.progress import track
+
+Summary: TypeAlias = tuple[NDArray[Any], ClassStatistics]
+
+_FAR_LEVEL = 0.999
+_RESAMPLES = 100
+_MOST_SIMULATED_ROWS = 300
+_MOST_NAMES = 5
+
+
+def merge_summaries(first: Summary, second: Summary) -> Summary:
+    """Merge two (classes, statistics) pairs, whose classes may differ."""
+    classes = _union(first[0], second[0])
+    return classes, _among(classes, first).merge(_among(classes, second))
+
+
+def _union(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    if not (first.size and second.size):
+        return np.unique(first if first.size else second)
+    if isinstance(first[0], str) != isinstance(second[0], str):
+        raise ValueError("The labels are text in one batch and numbers in another. Use one kind.")
+    return np.union1d(first, second)
+
+
+def _among(classes: NDArray[Any], summary: Summary) -> ClassStatistics:
+    return summary[1].placed(np.searchsorted(classes, summary[0]), len(classes))
+
+
+def name_classes(classes: NDArray[Any]) -> str:
+    """The first few classes, for a message."""
+    names = ", ".join(repr(name) for name in classes[:_MOST_NAMES].tolist())
+    rest = f" and {len(classes) - _MOST_NAMES} more" if len(classes) > _MOST_NAMES else ""
+    return f"{'class' if len(classes) == 1 else 'classes'} {names}{rest}"
+
+
+def report_borrowing(classes: NDArray[Any]) -> None:
+    """Say which classes take their spread from the others."""
+    if classes.size:
+        logging.getLogger("spherelearn").warning(
+            "Too few distinct rows to measure the spread of %s; the average spread is used.",
+            name_classes(classes),
+        )
+
+
+class ParametricClassifier(DirectionalClassifier):
+    """A classifier with one distribution for each class.
+
+    Attributes
+    ----------
+    statistics_ : dict of arrays
+        The fields of the `ClassStatistics` of all rows seen. No row is kept.
+    log_peaks_ : array of shape (classes,)
+        The log density of each class at its mode.
+    """
+
+    _needs_matrices: ClassVar[bool] = True
+
+    statistics_: dict[str, Floats]
+    log_peaks_: Floats
+
+    @abstractmethod
+    def _check_settings(self, dimension: int) -> None:
+        """Refuse parameters, or a kind of data, that the model does not take."""
+
+    @abstractmethod
+    def _check_classes(self, classes: NDArray[Any], statistics: ClassStatistics) -> None:
+        """Refuse or report classes, all with data, that the model cannot fit as they are."""
+
+    @abstractmethod
+    def _estimate(self, statistics: ClassStatistics, rows: Integers) -> None:
+        """Set the parameters from the classes with data. Class c takes entry ``rows[c]``."""
+
+    @abstractmethod
+    def _forms(self) -> QuadraticForms:
+        """The fitted log densities, less `log_peaks_`."""
+
+    @property
+    @abstractmethod
+    def distributions_(self) -> Sequence[FramedDistribution | VonMisesFisher]:
+        """The distribution of each class. That of a class without data is a placeholder."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to rows `X` with classes `y`. Weights act as repeat counts."""
+        vars(self).pop("log_peaks_", None)
+        vars(self).pop("statistics_", None)
+        points, labels, weights = self._training_data(X, y, sample_weight)
+        statistics = self.statistics_at(points, labels, len(self.classes_), weights)
+        self._fit(self.classes_, statistics)
+        return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add a batch of rows. The result is that of `fit` on all the batches so far.
+
+        New classes may appear in any batch; `classes` gives them their columns in advance. The
+        model predicts once it has seen two classes, and two different rows in some class.
+        """
+        is_first = not hasattr(self, "statistics_")
+        points = self._points(X, reset=is_first)
+        names, labels = encode(column_or_1d(y, warn=True), len(points))
+        weights = check_weights(sample_weight, len(points))
+        summary = names, self.statistics_at(points, labels, len(names), weights)
+        if not is_first:
+            summary = merge_summaries((self.classes_, self._statistics()), summary)
+        names = summary[0] if classes is None else _union(summary[0], np.asarray(classes))
+        statistics = _among(names, summary)
+        if np.count_nonzero(statistics.weights) > 1 and _has_spread(statistics):
+            return self.fit_statistics(names, statistics)
+        self.classes_, self.statistics_ = names, statistics.arrays()
+        return self
+
+    def statistics_at(
+        self, points: Floats, labels: Integers, n_classes: int, weights: Floats | None = None
+    ) -> ClassStatistics:
+        """Summarise unit rows with class numbers `labels`, as `fit_statistics` needs them."""
+        self._check_settings(points.shape[1])
+        return ClassStatistics.of(
+            points, labels, n_classes, weights, matrices=self._needs_matrices, axial=self.is_axial
+        )
+
+    def fit_statistics(self, classes: ArrayLike, statistics: ClassStatistics) -> Self:
+        """Fit from the merged results of `statistics_at`, whose entries belong to `classes`."""
+        self._check_settings(statistics.dimension)
+        names, positions = encode(classes, len(statistics.weights), "class")
+        if len(names) < len(positions) or not statistics.weights.any():
+            raise ValueError("The statistics must hold some rows, and name each class once.")
+        if (statistics.axial, statistics.has_matrices) != (self.is_axial, self._needs_matrices):
+            raise ValueError("The statistics suit another model; use this one's statistics_at.")
+        statistics = statistics.placed(positions, len(names))
+        # A refusal must leave the model as it was.
+        fitted = copy.copy(self)
+        fitted._set_classes(names, statistics.weights, round(statistics.sizes.sum()))
+        fitted._fit(names, statistics)
+        vars(self).update(vars(fitted))
+        self.dimension_ = statistics.dimension
+        self.n_features_in_ = from_points(statistics.means[:1], self.coordinates).shape[1]
+        return self
+
+    def _fit(self, classes: NDArray[Any], statistics: ClassStatistics) -> None:
+        if not _has_spread(statistics):
+            raise ValueError(
+                f"Within {name_classes(classes)} all rows are the same direction, so kappa would "
+                "be infinite. Add rows, or use KernelClassifier with a fixed kappa."
+            )
+        present = statistics.weights > 0
+        self._check_classes(classes[present], statistics[present])
+        self._refit(statistics)
+
+    def _refit(self, statistics: ClassStatistics) -> None:
+        present = statistics.weights > 0
+        self._estimate(statistics[present], np.maximum(present.cumsum() - 1, 0))
+        self.statistics_ = statistics.arrays()
+
+    def _statistics(self) -> ClassStatistics:
+        return ClassStatistics(**self.statistics_, axial=self.is_axial)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "log_peaks_")
+
+    def _refuse_axes(self) -> None:
+        if self.is_axial:
+            raise ValueError(
+                f"{type(self).__name__} averages vectors, which is wrong for axes. "
+                "Use BinghamDiscriminant (--model bingham)."
+            )
+
+    def _log_scores(self, points: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return self._forms().scores(points, self.log_peaks_ + np.log(self.priors_))
+
+    def _fall_moments(self) -> tuple[Floats | float, Floats | float]:
+        """The mean and gamma shape of a class's own fall in log density; here a 2-D normal's."""
+        return 1.0, 1.0
+
+    def is_far_at(self, points: Floats) -> Booleans:
+        """Whether each unit row is outside the region holding about 99.9% of every class.
+
+        The regions are those of a prediction, so they are wider for classes with few rows.
+        """
+        mean, shape = self._fall_moments()
+        n = np.maximum(self._statistics().sizes, 3)
+        limits = mean * (n + 1) / (n - 1) * fdtri(2 * shape, 2 * shape * (n - 1), _FAR_LEVEL)
+        margins = self._forms().scores(points, np.where(self.class_weights_ > 0, limits, -np.inf))
+        return np.asarray(margins.max(axis=1) < 0)
+
+    def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
+        """A parametric bootstrap, with normal intervals for the log-odds of each class."""
+        usable = self.priors_ > 0
+        scores = self._log_scores(points)
+        probability = softmax(scores.copy())
+        if usable.sum() == 1:
+            return ProbabilityInterval(probability, 0 * probability, probability, probability)
+        scores = scores[:, usable]
+        log_odds = _log_odds(scores)
+        sums = np.zeros((2, 2, *scores.shape))
+        for change in self._resampled_changes(points, np.random.default_rng(rng)):
+            odds = _log_odds(scores + change[:, usable])
+            deviations = np.array([odds - log_odds, expit(odds) - probability[:, usable]])
+            sums[0] += deviations
+            sums[1] += deviations**2
+        errors = np.sqrt(np.maximum(sums[1] - sums[0] ** 2 / _RESAMPLES, 0) / (_RESAMPLES - 1))
+        margin = ndtri((1 + level) / 2) * errors[0]
+        fields = np.zeros((3, *probability.shape))
+        fields[:, :, usable] = errors[1], expit(log_odds - margin), expit(log_odds + margin)
+        error, lower, upper = fields
+        return ProbabilityInterval(
+            probability, error, np.minimum(lower, probability), np.maximum(upper, probability)
+        )
+
+    def _resampled_changes(self, points: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+        """How the log-scores change when the model is refitted to rows drawn from itself.
+
+        A large class is simulated with fewer rows, and its change scaled down to its true size.
+        """
+        sizes = np.maximum(self._statistics().sizes, 2)
+        counts = np.minimum(sizes.round(), _MOST_SIMULATED_ROWS).astype(np.int64)
+        counts[self.class_weights_ == 0] = 0
+        labels = np.repeat(np.arange(len(counts)), counts)
+        distributions = self.distributions_
+        fitted = self._forms().scores(points, self.log_peaks_)
+        replica = copy.copy(self)
+        for _ in track(range(_RESAMPLES), "Resampling", _RESAMPLES):
+            pairs = zip(distributions, counts, strict=True)
+            rows = np.concatenate([each.sample(count, rng) for each, count in pairs])
+            replica._refit(self.statistics_at(rows, labels, len(counts)))
+            change = replica._forms().scores(points, replica.log_peaks_) - fitted
+            change *= np.sqrt(counts / sizes)
+            if self.priors is None:  # The class shares were estimated too.
+                change += rng.standard_normal(len(sizes)) / np.sqrt(sizes)
+            yield change
+
+    def check_state(self) -> None:
+        """Raise ValueError unless the fitted attributes are consistent, as after loading a file."""
+        check_is_fitted(self)
+        count, dimension = len(self.classes_), self.dimension_
+        self._check_settings(dimension)
+        side = dimension if self._needs_matrices else 1
+        shapes = {
+            "weights": (),
+            "squared_weights": (),
+            "centres": (dimension,),
+            "scatters": (side, side),
+        }
+        if not isinstance(self.statistics_, dict) or set(self.statistics_) != set(shapes):
+            raise ValueError(f"statistics_ must hold exactly {', '.join(shapes)}.")
+        for name, shape in shapes.items():
+            require_shape(name, self.statistics_[name], count, *shape)
+        for name in ("log_peaks_", "priors_", "class_weights_"):
+            require_shape(name, getattr(self, name), count)
+        if self.priors_.min() < 0 or not self.priors_.any():
+            raise ValueError("priors_ must be 0 or more, and not all 0.")
+        # Each distribution checks its own parameters.
+        if len(self.distributions_) != count:
+            raise ValueError("There must be one distribution for each class.")
+
+
+def _has_spread(statistics: ClassStatistics) -> bool:
+    return bool((statistics.spreads >= NEGLIGIBLE_SPREAD).any())
+
+
+def _log_odds(scores: Floats) -> Floats:
+    """``log(p / (1 - p))`` for each class, finite even where p rounds to 0 or 1."""
+    best = np.arange(len(scores)), scores.argmax(axis=1)
+    relative = scores - scores[best][:, None]
+    relative[best] = -np.inf
+    runner_up = relative.max(axis=1, keepdims=True)
+    log_rest = runner_up + np.log(np.exp(relative - runner_up).sum(axis=1, keepdims=True))
+    odds = relative - np.log1p(np.exp(log_rest) - np.exp(relative))
+    odds[best] = -log_rest[:, 0]
+    return np.asarray(odds)
