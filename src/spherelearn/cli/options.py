@@ -87,7 +87,7 @@ class InputOptions:
         str | None,
         typer.Option(
             metavar="KIND",
-            help="The kind of columns to use: latlon, radec, decinc, lines, planes, angle, vectors.",
+            help="The columns to use: latlon, radec, decinc, lines, planes, angle, vectors.",
         ),
     ] = None
     lat: Annotated[str | None, _column("lat", "Latitude. Any COLUMN is a name or a number.")] = None

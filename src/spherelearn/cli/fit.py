@@ -1,0 +1,113 @@
+"""``spherelearn fit``."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from spherelearn.cli.console import notify, print_json, say
+from spherelearn.cli.options import (
+    Data,
+    InputOptions,
+    Json,
+    Kappa,
+    Label,
+    Output,
+    Priors,
+    input_options,
+    parse_kappa,
+    parse_priors,
+)
+
+if TYPE_CHECKING:
+    from spherelearn.evaluation.choice import Choice
+
+_LEAST_IMPORTANCE_SHOWN = 0.01
+
+
+def _widths(model: Any) -> list[dict[str, Any]]:
+    """Each kernel's width, with the class or the share of the answer that it belongs to."""
+    from spherelearn.geometry.widths import Width
+
+    def entry(kappa: float, **about: Any) -> dict[str, Any]:
+        width = Width.from_kappa(kappa)
+        km = {"km": width.km} if model.coordinates == "latlon" else {}
+        return {**about, "kappa": float(kappa), "degrees": width.degrees, **km}
+
+    if hasattr(model, "kappas_"):
+        levels = zip(model.kappas_, model.importances_, strict=False)
+        return [entry(kappa, importance=float(share)) for kappa, share in levels]
+    if not hasattr(model, "width_"):
+        return []
+    if isinstance(model.width_, list):
+        classes = zip(model.kappa_, model.classes_, strict=True)
+        return [entry(kappa, label=name) for kappa, name in classes]
+    return [entry(model.kappa_)]
+
+
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.12g}"
+
+
+def _width_line(width: dict[str, Any]) -> str:
+    line = f"{_rounded(width['degrees'])} degrees"
+    if "km" in width:
+        line += f", {_rounded(width['km'])} km"
+    line += f" (kappa {width['kappa']:.4g})"
+    if "importance" in width:
+        return f"{line}: {width['importance']:.0%} of the answer"
+    return f"{line}: {width['label']}" if "label" in width else line
+
+
+def _print_summary(choice: "Choice", widths: list[dict[str, Any]]) -> None:
+    say(f"Model: {choice.name}. {choice.reason}")
+    shown = [width for width in widths if width.get("importance", 1) >= _LEAST_IMPORTANCE_SHOWN]
+    if len(shown) == 1:
+        say(f"Width: {_width_line(shown[0])}")
+    elif shown:
+        say("Widths:")
+        for width in shown:
+            say(f"  {_width_line(width)}")
+    say(
+        f"Cross-validated error: {choice.error:.2%}, "
+        f"against {choice.majority_error:.2%} for the majority rule."
+    )
+    if choice.error_at_known_locations is not None:
+        say(f"At locations already in the data: {choice.error_at_known_locations:.2%}.")
+
+
+@input_options()
+def command(
+    data: Data,
+    label: Label,
+    output: Output,
+    reading: InputOptions,
+    model: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="auto, multiscale, kernel, kent, fisher or bingham."),
+    ] = "auto",
+    kappa: Kappa = None,
+    priors: Priors = None,
+    as_json: Json = False,
+) -> None:
+    """Fit a classifier, say how well it does, and save it."""
+    from spherelearn.io.atomic import check_writable
+
+    check_writable(output, data, label)
+    settings: dict[str, Any] = {"kappa": parse_kappa(kappa), "priors": parse_priors(priors)}
+    table = reading.read(data, label=label)
+
+    # Only now, so that a mistake in the input is reported without waiting for scikit-learn.
+    from spherelearn.evaluation.choice import fit_model
+    from spherelearn.io.memory import remember
+    from spherelearn.io.model_file import save
+
+    settings |= {"sample_weight": table.weights, "groups": table.groups, **table.convention}
+    choice = fit_model(model, table.X, table.y, **settings)
+    remember(choice.model, table.plan, table.label)
+    save(choice.model, output)
+    widths = _widths(choice.model)
+    if as_json:
+        print_json({**choice.to_dict(), "widths": widths, "rows": len(table.X), "file": output})
+    else:
+        _print_summary(choice, widths)
+    notify(f"Saved the model as {output}.")

@@ -1,0 +1,267 @@
+"""Text tables: cells between separators, or aligned with spaces.
+
+The text is read in blocks. Arrow parses a block that has one whole row on each line. Any other
+goes to the `csv` module, which is slower but can say on which line something is wrong.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from spherelearn.io.cells import Batch, Cells, column_names
+from spherelearn.io.columns import Request
+from spherelearn.io.header import find_start, is_units_row
+from spherelearn.io.limits import (
+    MAX_CELL_CHARACTERS,
+    MAX_LINE_CHARACTERS,
+    MAX_ROWS_ABOVE_HEADER,
+    check_limit,
+)
+from spherelearn.io.sources import open_text
+from spherelearn.runtime.progress import track
+
+BLOCK_CHARACTERS = 4 * 2**20
+
+# In order of preference: a comma beside a semicolon is a decimal mark.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
+_SPACES = " "
+_COMMENT = re.compile(r"\s*(?:#+|%+|//)\s*")
+_QUOTED_OR_BRACKETED = re.compile(r'(?<![^\s,;|])"[^"]*"|\([^()]*\)|\[[^\[\]]*\]')
+_WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+(?:\s[(\[][^()\[\]]*[)\]])?)')
+_SAMPLE_ROWS = 20
+
+
+def _sniff(line: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    # The sniffer takes the marks of minutes and seconds for quotes.
+    bare = re.sub("['\"]", "", _QUOTED_OR_BRACKETED.sub("", line[:10_000]))
+    try:
+        return sniffer.sniff(bare.strip(" \r\n"), "".join(_SEPARATORS)).delimiter
+    except csv.Error:
+        return _SPACES
+
+
+def _split(line: str, separator: str, width: int | None = None) -> list[str]:
+    """One line's cells. Aligned cells may hold single spaces, if that gives `width` of them."""
+    if separator != _SPACES:
+        rows = csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True)
+        return next(rows, [])
+    words = [in_quotes or bare for in_quotes, bare in _WORD.findall(line)]
+    if width is None or len(words) == width:
+        return words
+    phrases = re.split(r"\s{2,}", line.strip())
+    return phrases if len(phrases) == width else words
+
+
+def _without_marker(line: str, separator: str) -> str:
+    """A header may be written as a comment; but a column may also be called #."""
+    marker = _COMMENT.match(line)
+    is_name = separator != _SPACES and line.lstrip("#% ").startswith(separator)
+    return line[marker.end() :] if marker and not is_name else line
+
+
+def _lines(text: TextIO) -> Iterator[str]:
+    while line := text.readline(MAX_LINE_CHARACTERS + 1):
+        check_limit(len(line), MAX_LINE_CHARACTERS, "A line has {} characters or more")
+        yield line
+
+
+def _record(
+    line: str, following: Iterator[str], separator: str, number: int
+) -> tuple[list[str], int]:
+    """The cells of the row that starts with `line`, and the number of lines that it takes."""
+    if '"' not in line:
+        return line.rstrip("\r\n").split(separator), 1
+    taken = [line]
+
+    def more() -> Iterator[str]:
+        for extra in chain(following, [""]):
+            taken.append(extra)
+            yield extra
+
+    padded = f'{separator} "' in line
+    reader = partial(csv.reader, delimiter=separator, skipinitialspace=padded)
+    try:
+        cells = next(reader(chain([line], more())))
+        if len(taken) > 1:  # Unless it is quoted properly, a stray quote has swallowed other rows.
+            next(reader(taken, strict=True))
+    except csv.Error:
+        raise ValueError(f"Line {number} opens a quotation mark that is not closed.") from None
+    return cells, len(taken)
+
+
+@dataclass
+class _Body:
+    """The rows below the header. `fields` counts empty cells after trailing separators too."""
+
+    path: Path
+    encoding: str
+    separator: str
+    first_line: int
+    names: list[str]
+    fields: int
+    notes: list[str] = field(default_factory=list)
+
+    def batches(self, names: Sequence[str] | None) -> Iterator[Batch]:
+        with self.path.open(encoding=self.encoding, newline="") as text:
+            lines, line = _lines(text), self.first_line
+            for _ in islice(lines, line - 1):
+                pass
+            blocks = iter(lambda: text.read(BLOCK_CHARACTERS) + next(lines, ""), "")
+            expected = self.path.stat().st_size // BLOCK_CHARACTERS + 1
+            for block in track(chain([next(blocks, "")], blocks), "Reading", expected):
+                batch, line = self._regular(block, line) or self._irregular(block, line, lines)
+                for column in batch.table.columns:
+                    if column.nbytes > MAX_CELL_CHARACTERS:
+                        longest = pc.max(pc.binary_length(column)).as_py() or 0
+                        check_limit(longest, MAX_CELL_CHARACTERS, "A cell has {} characters")
+                batch = batch.without_blank_rows()
+                yield Batch(batch.table.select(names or self.names), batch.places, "Line")
+
+    def _regular(self, block: str, line: int) -> tuple[Batch, int] | None:
+        if self.separator == _SPACES or ('"' in block and f'{self.separator} "' in block):
+            return None
+        data = block.encode()
+        rows = data.rstrip(b"\r\n")
+        if rows[rows.rfind(b"\n") + 1 :].count(b'"') % 2:
+            return None  # The last row may go on in the next block.
+        fields = [str(number) for number in range(self.fields)]
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(column_names=fields),
+                arrow_csv.ParseOptions(delimiter=self.separator),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(fields, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        width, breaks = len(self.names), rows.count(b"\n")
+        overflows = any(extra.null_count < len(table) for extra in table.columns[width:])
+        if len(table) != breaks + 1 or overflows:
+            return None
+        table = table.select(range(width)).rename_columns(self.names)
+        following = line + breaks + data[len(rows) :].count(b"\n")
+        return Batch(table, line + np.arange(len(table))), following
+
+    def _irregular(self, block: str, line: int, rest: Iterator[str]) -> tuple[Batch, int]:
+        own = io.StringIO(block, newline="")
+        following = chain(own, rest)
+        rows, places = [], []
+        for written in own:
+            cells, taken = self._row(written, following, line)
+            if cells:
+                rows.append(cells)
+                places.append(line)
+            line += taken
+        columns = list(islice(zip_longest(*rows), len(self.names)))
+        columns += [(None,) * len(rows)] * (len(self.names) - len(columns))
+        arrays = [pa.array([cell or None for cell in cells], pa.string()) for cells in columns]
+        return Batch(pa.table(arrays, self.names), np.array(places, dtype=np.int64)), line
+
+    def _row(self, written: str, following: Iterator[str], line: int) -> tuple[list[str], int]:
+        """One row's cells, or none for a blank line or a comment, and the lines that it took."""
+        width, aligned = len(self.names), self.separator == _SPACES
+        if not written.strip(" \r\n\x1a"):
+            return [], 1
+        # An identifier may start with #, so a line of the full width is data.
+        if _COMMENT.match(written) and (aligned or len(_split(written, self.separator)) < width):
+            return [], 1
+        if aligned:
+            cells, taken = _split(written, _SPACES, width), 1
+        else:
+            cells, taken = _record(written, following, self.separator, line)
+        if len(cells) == width:
+            return cells, taken
+        if aligned or "".join(cells[width:]).strip():
+            if _COMMENT.match(written) or not written.strip():
+                return [], taken
+            raise ValueError(
+                f"Line {line} has {len(cells)} cells, but the table has {width} columns. Put "
+                "quotes around any cell that holds the separator, and fill any gap with NA."
+            )
+        if len(cells) < width and not self.notes:
+            self.notes.append(
+                f"Line {line} is the first with fewer than {width} cells. The last cells of "
+                "such lines were taken as empty."
+            )
+        return cells, taken
+
+
+def _head(text: TextIO) -> list[str]:
+    head, size = [], 0
+    for line in islice(_lines(text), MAX_ROWS_ABOVE_HEADER + _SAMPLE_ROWS):
+        head.append(line)
+        size += len(line)
+        if size > BLOCK_CHARACTERS and len(head) > _SAMPLE_ROWS:
+            break
+    return head
+
+
+def _fitted_to_rows(header: list[str], rows: list[list[str]]) -> list[str]:
+    """Allow for R, which writes no name above its row numbers, and for trailing separators."""
+    if rows and all(
+        row[:1] == [str(number)] and len(row) == len(header) + 1 and row[-1].strip()
+        for number, row in enumerate(rows, 1)
+    ):
+        return ["", *header]
+    used = max(at for row in (header, *rows) for at, cell in enumerate(row) if cell.strip())
+    return header[: used + 1]
+
+
+def read_delimited(path: Path, request: Request) -> Cells:
+    """Open a text table."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    with open_text(path) as text:
+        encoding, head = text.encoding, _head(text)
+
+    @cache
+    def cells_of(number: int) -> list[str]:
+        separator = _sniff(head[number])
+        return _split(_without_marker(head[number], separator), separator)
+
+    start = find_start(cells_of, len(head), request)
+    if start is None:
+        raise ValueError("The file is empty.")
+    separator, first = _sniff(head[start.row]), start.row
+    origin = f"text separated by {_SEPARATORS.get(separator, 'spaces')}"
+    header, units = cells_of(first), list[str]()
+    if not start.is_header:
+        names = column_names([""] * len(header))
+        body = _Body(path, encoding, separator, first + 1, names, len(names))
+        return Cells([""] * len(names), body.batches, f"{origin}, no header", notes=body.notes)
+
+    written, taken = _without_marker(head[first], separator), 1
+    if separator != _SPACES:
+        header, taken = _record(written, iter(head[first + 1 :]), separator, first + 1)
+    first += taken
+    below = [at for at in range(first, len(head)) if head[at].strip()][:_SAMPLE_ROWS]
+    while below:
+        row = _split(_without_marker(head[below[0]], separator), separator)
+        if not is_units_row(row, start.directions or range(len(header))):
+            break
+        units, first = units or row, below.pop(0) + 1
+    rows = [_split(head[at], separator) for at in below if not _COMMENT.match(head[at])]
+    if separator == _SPACES and rows:
+        header = _split(written, separator, min(map(len, rows)))
+    header = _fitted_to_rows(header, rows)
+    fields = max(len(header), len(rows[0]) if rows else 0)
+    body = _Body(path, encoding, separator, first + 1, column_names(header), fields)
+    origin += f", header on line {start.row + 1}" if start.row else ""
+    return Cells(header, body.batches, origin, units, notes=body.notes)

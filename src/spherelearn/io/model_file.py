@@ -1,0 +1,204 @@
+"""Saving and loading fitted models: a zip file of JSON and raw arrays, which can hold no code."""
+
+import json
+import math
+import os
+import zipfile
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from spherelearn import __version__
+from spherelearn.geometry.coordinates import from_points, to_points
+from spherelearn.geometry.widths import Width
+from spherelearn.io.atomic import atomic_path
+from spherelearn.io.memory import recall
+from spherelearn.io.sources import ZIP_ERRORS
+from spherelearn.models.base import DirectionalEstimator
+from spherelearn.runtime.threads import thread_count
+
+FORMAT_VERSION = 1
+
+_FORMAT_NAME = "spherelearn model"
+_MANIFEST = "model.json"
+_MODULES = {
+    "BinghamDiscriminant": "bingham",
+    "FisherDiscriminant": "fisher",
+    "KentDiscriminant": "kent",
+    "KernelClassifier": "kernel_classifier",
+    "KernelDensity": "kernel_density",
+    "MultiscaleClassifier": "multiscale",
+}
+_RAW_KINDS = "biufMm"
+_MOST_PADDED_CHARACTERS = 10**8
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, *ZIP_ERRORS)
+
+
+def _model_class(name: str) -> Any:
+    return getattr(import_module(f"spherelearn.models.{_MODULES[name]}"), name)
+
+
+def _is_fitted_attribute(name: str) -> bool:
+    return name.isidentifier() and name.endswith("_") and not name.startswith("_")
+
+
+def _encode(value: Any, arrays: list[np.ndarray], name: str) -> Any:
+    """JSON for a value. Every JSON object in it is a tagged value; arrays go to `arrays`."""
+
+    def each(items: Any) -> list[Any]:
+        return [_encode(item, arrays, name) for item in items]
+
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list):
+        return each(value)
+    if isinstance(value, tuple):
+        return {"tuple": each(value)}
+    if isinstance(value, Width):
+        return {"width": _encode(value.degrees, arrays, name)}
+    if isinstance(value, Mapping):
+        return {"dict": [each(pair) for pair in value.items()]}
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        if array.dtype.kind in _RAW_KINDS:
+            arrays.append(array.astype(array.dtype.newbyteorder("<"), order="C", copy=False))
+            return {"array": len(arrays) - 1, "dtype": arrays[-1].dtype.str, "shape": array.shape}
+        kind = {"U": "str", "S": "bytes"}.get(array.dtype.kind, "object")
+        items = np.char.decode(array, "latin-1") if kind == "bytes" else array
+        return {"items": each(items.ravel().tolist()), "dtype": kind, "shape": array.shape}
+    if callable(value):
+        raise ValueError(
+            f"The model's `{name}` is a function, and a model file holds no code. "
+            f"Use a named {name}, or keep the model with pickle."
+        )
+    raise ValueError(f"The model's `{name}` holds a {type(value).__name__}, which cannot be saved.")
+
+
+def _decode(value: Any, members: dict[str, bytearray]) -> Any:
+    """Each array is taken out of `members`, so that a small file cannot name one many times."""
+
+    def each(items: list[Any]) -> list[Any]:
+        return [_decode(item, members) for item in items]
+
+    match value:
+        case list():
+            return each(value)
+        case {"float": str(text)}:
+            return float(text)
+        case {"tuple": list(items)}:
+            return tuple(each(items))
+        case {"width": degrees}:
+            return Width(float(_decode(degrees, members)))
+        case {"dict": list(pairs)}:
+            return dict(each(pairs))
+        case {"array": int(number), "dtype": str(dtype), "shape": list(shape)}:
+            if np.dtype(dtype).kind in _RAW_KINDS:
+                return np.frombuffer(members.pop(f"arrays/{number}"), dtype).reshape(shape)
+        case {"items": list(items), "dtype": "object", "shape": list(shape)}:
+            return np.fromiter(each(items), object, len(items)).reshape(shape)
+        case {"items": list(items), "dtype": "str" | "bytes" as kind, "shape": list(shape)}:
+            if len(items) * max(map(str.__len__, items), default=0) <= _MOST_PADDED_CHARACTERS:
+                text = np.array(items, str).reshape(shape)
+                return text if kind == "str" else np.char.encode(text, "latin-1")
+        case None | bool() | int() | float() | str():
+            return value
+    raise ValueError("it holds a value of an unknown kind")
+
+
+def save(model: DirectionalEstimator, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file, whole or not at all.
+
+    A kernel model's file contains its training directions.
+    """
+    name = type(model).__name__
+    if name not in _MODULES or type(model) is not _model_class(name):
+        raise ValueError(f"Only {', '.join(_MODULES)} can be saved, not this {name}.")
+    check_is_fitted(model)
+    arrays: list[np.ndarray] = []
+    parameters = model.get_params(deep=False)
+    fitted = {key: value for key, value in vars(model).items() if _is_fitted_attribute(key)}
+    manifest = {
+        "format": _FORMAT_NAME,
+        "format_version": FORMAT_VERSION,
+        "written_by": __version__,
+        "class": name,
+        "parameters": {key: _encode(value, arrays, key) for key, value in parameters.items()},
+        "fitted": {key: _encode(value, arrays, key) for key, value in fitted.items()},
+    }
+    # A ZipInfo carries a fixed date, so the same model always gives the same bytes.
+    with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
+        for number, array in enumerate(arrays):
+            archive.writestr(zipfile.ZipInfo(f"arrays/{number}"), array.tobytes())
+
+
+def _members(path: Path) -> dict[str, bytearray]:
+    """The contents of a model file, checked against their checksums; none for any other file."""
+    with path.open("rb") as file:
+        opening = file.read(30 + len(_MANIFEST))
+        if not opening.startswith(b"PK") or not opening.endswith(_MANIFEST.encode()):
+            return {}
+        with zipfile.ZipFile(file) as archive:
+            items = archive.infolist()
+            is_stored = all(item.compress_type == zipfile.ZIP_STORED for item in items)
+            if not is_stored or sum(item.compress_size for item in items) > path.stat().st_size:
+                raise ValueError("its contents would expand, and a model's never do")
+            return {item.filename: bytearray(archive.read(item)) for item in items}
+
+
+def _restore(manifest: dict[str, Any], members: dict[str, bytearray]) -> DirectionalEstimator:
+    if manifest["class"] not in _MODULES:
+        raise ValueError("it names an unknown kind of model")
+    parameters = {key: _decode(value, members) for key, value in manifest["parameters"].items()}
+    model: DirectionalEstimator = _model_class(manifest["class"])(**parameters)
+    for key, value in manifest["fitted"].items():
+        if not _is_fitted_attribute(key) or hasattr(type(model), key):
+            raise ValueError("it names an attribute that no model has")
+        setattr(model, key, _decode(value, members))
+    model.check_state()
+    _check_shared_state(model)
+    return model
+
+
+def _check_shared_state(model: DirectionalEstimator) -> None:
+    row = from_points(np.eye(1, model.dimension_), model.coordinates, model.period)
+    width = to_points(row, model.coordinates, model.period).shape[1]
+    names = getattr(model, "feature_names_in_", row[0])
+    if width != model.dimension_ or not row.shape[1] == model.n_features_in_ == len(names):
+        raise ValueError("its coordinates do not match its dimension")
+    thread_count(getattr(model, "n_jobs", None))
+    recall(model)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model written by `save` or by ``spherelearn fit``. Loading never runs code."""
+    file = Path(path)
+    if not file.is_file():
+        raise ValueError(f"There is no model file {file}.")
+    try:
+        members = _members(file)
+        manifest = json.loads(members.pop(_MANIFEST)) if members else None
+        is_model = isinstance(manifest, dict) and manifest.get("format") == _FORMAT_NAME
+        if is_model and manifest["format_version"] <= FORMAT_VERSION:
+            return _restore(manifest, members)
+    except (*_DAMAGE, OSError) as error:
+        if isinstance(error, PermissionError):
+            raise
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise ValueError(
+            f"{file} is damaged or cut short ({cause}). Copy it again, or fit the model again."
+        ) from None
+    if not is_model:
+        raise ValueError(f"{file} is not a spherelearn model. `spherelearn fit` writes one.")
+    raise ValueError(
+        f"{file} has model format {manifest['format_version']}, but spherelearn {__version__} "
+        f"reads only format {FORMAT_VERSION}. Upgrade spherelearn."
+    )

@@ -1,0 +1,155 @@
+"""A model's answers for each row of a table, streamed from one file to another."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, count
+
+import numpy as np
+import pyarrow as pa
+
+from spherelearn.geometry.coordinates import to_points
+from spherelearn.io.atomic import check_writable
+from spherelearn.io.cells import Cells, quoted
+from spherelearn.io.columns import Request
+from spherelearn.io.formats import open_cells
+from spherelearn.io.memory import Memory, recall
+from spherelearn.io.plan import has_direction
+from spherelearn.io.planning import Planner
+from spherelearn.io.reader import source_name
+from spherelearn.io.writers import Rows, check_ending, write_rows
+from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
+from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.threads import spans
+
+_ANSWERS_IN_A_BATCH = 2**21
+_INTERVAL_FIELDS = {"se": "standard_error", "lower": "lower", "upper": "upper"}
+
+_logger = logging.getLogger("spherelearn")
+
+
+def _class_columns(
+    model: DirectionalClassifier, points: Floats, level: float | None
+) -> dict[str, np.ndarray]:
+    classes = model.classes_.tolist()
+    probabilities = model.proba_at(points) if len(points) else np.empty((0, len(classes)))
+    columns = {"predicted": probabilities.argmax(axis=1)}
+    columns |= {f"p_{name}": probabilities[:, at] for at, name in enumerate(classes)}
+    if level is not None:
+        interval = model.interval_at(points, level, 0) if len(points) else None
+        for prefix, field in _INTERVAL_FIELDS.items():
+            values = getattr(interval, field, probabilities)
+            columns |= {f"{prefix}_{name}": values[:, at] for at, name in enumerate(classes)}
+    return columns
+
+
+def answers(model: DirectionalEstimator, X: Floats, level: float | None = None) -> pa.Table:
+    """The columns that `predict` adds, empty in the rows of `X` that have a NaN.
+
+    With a `level`, they include standard errors and the bounds of intervals at that level.
+    """
+    known = has_direction(X)
+    if known.any():
+        coordinates = "vectors" if model.coordinates == "unit" else model.coordinates
+        points = to_points(X if known.all() else X[known], coordinates, model.period)
+    else:
+        points = np.empty((0, model.dimension_))
+    if points.shape[1] != model.dimension_:
+        raise ValueError(
+            f"The model was fitted on vectors of {model.dimension_} components, "
+            f"but the table's have {points.shape[1]}."
+        )
+    if isinstance(model, DirectionalClassifier):
+        columns = _class_columns(model, points, level)
+    else:
+        logs = model.log_density_at(points) if len(points) else np.empty(0)
+        with np.errstate(over="ignore"):
+            columns = {"density": np.exp(logs), "log_density": logs}
+    columns["far_from_data"] = model.is_far_at(points) if len(points) else np.empty(0, bool)
+    table = pa.table(columns)
+    if isinstance(model, DirectionalClassifier):
+        predicted = pa.array(model.classes_.tolist()).take(table["predicted"])
+        table = table.set_column(0, "predicted", predicted)
+    return table if known.all() else table.take(pa.array(np.cumsum(known) - 1, mask=~known))
+
+
+def free_names(names: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """`names`, all with the first of the endings "", "_2", "_3"... that avoids those `taken`."""
+    used = {name.casefold() for name in taken}
+    endings = chain([""], (f"_{number}" for number in count(2)))
+    ending = next(end for end in endings if not used & {(name + end).casefold() for name in names})
+    return [name + ending for name in names]
+
+
+def _predicted_rows(
+    model: DirectionalEstimator,
+    memory: Memory,
+    cells: Cells,
+    planner: Planner,
+    level: float | None,
+    counts: Counter[str],
+) -> Iterator[Rows]:
+    batches = cells.batches(None)
+    first = next(batches)
+    plan, first_directions = planner.settle(first)
+    usual = answers(model, first_directions[:0], level).column_names
+    names = free_names(usual, cells.names)
+    for sentence in planner.description:
+        _logger.info("%s", sentence)
+    if names != usual:
+        _logger.info(
+            "The table has such columns already, so the new start at %s.", quoted(names[0])
+        )
+    header = list(cells.header) if any(cells.header) else cells.names
+    labels = (
+        names[0],
+        *(header[at] for at, name in enumerate(cells.names) if name == memory.label),
+    )
+    for batch in chain([first], batches):
+        X = first_directions if batch is first else plan.directions(batch)
+        for part in spans(len(X), _ANSWERS_IN_A_BATCH // len(names) + 1) or [slice(0, 0)]:
+            added = answers(model, X[part], level)
+            far = added["far_from_data"].combine_chunks()
+            counts.update(rows=len(added), empty=far.null_count, far=far.true_count)
+            yield Rows(
+                batch.table[part].rename_columns(header),
+                added.rename_columns(names),
+                labels,
+                X[part] if model.coordinates == "latlon" else None,
+                None if cells.features is None else cells.features[part],
+            )
+
+
+def predict_file(
+    model: DirectionalEstimator,
+    source: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    request: Request,
+    level: float | None = None,
+) -> None:
+    """Copy a table to `output` with the model's `answers` added, a batch at a time."""
+    if level is not None and not isinstance(model, DirectionalClassifier):
+        raise ValueError("Intervals are for class probabilities, but this model is a density.")
+    if str(output) != "-":
+        check_ending(output)
+        check_writable(output, source)
+    memory = recall(model)
+    others = () if memory.label is None else (memory.label,)
+    request = replace(request, remembered=memory.selection, others=others)
+    counts = Counter[str]()
+    with open_cells(source, request) as cells:
+        _logger.info("Reading %s (%s).", source_name(source), cells.origin)
+        planner = Planner(cells, request, memory)
+        write_rows(output, _predicted_rows(model, memory, cells, planner, level, counts))
+    for note in cells.notes:
+        _logger.info("%s", note)
+    summary = (
+        f"Wrote {counts['rows']:,} rows to {'standard output' if str(output) == '-' else output}"
+    )
+    if counts["empty"]:
+        summary += f"; {counts['empty']:,} with no direction have no prediction"
+    if counts["far"]:
+        summary += f"; {counts['far']:,} lie far from the training data"
+    _logger.info("%s.", summary)

@@ -1,0 +1,76 @@
+"""Writing xlsx. Each value is written by its type, so that no text becomes a formula or a link."""
+
+import re
+import tempfile
+from collections.abc import Collection, Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spherelearn.io.cells import plain_values
+from spherelearn.io.limits import check_limit
+
+# Text that a number can stand for without loss: not 007, nor an identifier of 16 digits.
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.([0-9]{1,20}))?")
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
+_FIRST_YEAR = 1901
+
+
+def _values(column: pa.Array) -> list[Any]:
+    is_date = pa.types.is_date(column.type) or column.type == pa.timestamp("us")
+    if is_date and (pc.min(pc.year(column)).as_py() or 0) >= _FIRST_YEAR:
+        return list(column.to_pylist())
+    return plain_values(column)
+
+
+def write_workbook(
+    path: Path, batches: Iterable[tuple[list[str], list[pa.Array], Collection[str]]]
+) -> None:
+    """Write batches of (header, columns, labels) to one sheet.
+
+    Text that is a plain number becomes one, shown with the same digits, except in the columns
+    named in `labels`, where 1.10 and 1.1 differ.
+    """
+    import xlsxwriter
+
+    @cache
+    def shown_as(pattern: str) -> Any:
+        return book.add_format({"num_format": pattern})
+
+    def write(row: int, column: int, value: Any, is_label: bool) -> None:
+        if isinstance(value, bool):
+            sheet.write_boolean(row, column, value)
+        elif isinstance(value, float):
+            sheet.write_number(row, column, value)
+        elif hasattr(value, "year"):
+            pattern = "yyyy-mm-dd hh:mm:ss" if hasattr(value, "hour") else "yyyy-mm-dd"
+            sheet.write_datetime(row, column, value, shown_as(pattern))
+        elif (number := _NUMBER.fullmatch(text := str(value))) and not is_label:
+            pattern = "0." + "0" * len(number[1]) if number[1] else "0"
+            sheet.write_number(row, column, float(text), shown_as(pattern))
+        else:
+            check_limit(len(text), _MOST_CHARACTERS, "For xlsx, a cell has {} characters")
+            sheet.write_string(row, column, text)
+
+    with tempfile.TemporaryDirectory() as folder, path.open("wb") as file:
+        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder})
+        sheet, done = book.add_worksheet(), 0
+        for header, columns, labels in batches:
+            check_limit(len(header), _MOST_COLUMNS, "For xlsx, the table has {} columns")
+            check_limit(
+                done + len(columns[0]), _MOST_ROWS, "For xlsx, the table has {} rows or more"
+            )
+            for column, name in enumerate(() if done else header):
+                sheet.write_string(0, column, name)
+            for values in zip(*map(_values, columns), strict=True):
+                done += 1
+                for column, value in enumerate(values):
+                    if value is not None:
+                        write(done, column, value, header[column] in labels)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None

@@ -1,0 +1,159 @@
+"""Writing a table batch by batch, in the format that the file's ending names."""
+
+import itertools
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spherelearn.io.atomic import atomic_path
+from spherelearn.io.cells import as_text, column_names, is_numeric, plain_values
+from spherelearn.io.workbook_writer import write_workbook
+from spherelearn.runtime.arrays import Floats
+
+_FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
+# Signed numbers and angles, which have no letters with which to call a function.
+_HARMLESS = r"""^[-+]([\d\s.,:°º'"′″dhms]*([eE][-+]?\d+)?[NSEW]?|inf|-+)$"""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A batch to write: the input's columns, then `added` ones. `labels` name columns of classes.
+
+    GeoJSON also needs the input's own `features`, or else each row's latitude and longitude.
+    """
+
+    table: pa.Table
+    added: pa.Table
+    labels: tuple[str, ...] = ()
+    latlon: Floats | None = None
+    features: list[dict[str, Any]] | None = None
+
+    @property
+    def header(self) -> list[str]:
+        """The names of all the columns, which may repeat."""
+        return [*self.table.column_names, *self.added.column_names]
+
+    @property
+    def columns(self) -> list[pa.Array]:
+        """All the columns."""
+        return [column.combine_chunks() for column in (*self.table.columns, *self.added.columns)]
+
+
+def _bytes_of(text: pa.Array) -> bytes:
+    _, offsets, data = text.buffers()
+    start, stop = np.frombuffer(offsets, np.int32)[[text.offset, text.offset + len(text)]]
+    return b"" if data is None else bytes(data[start:stop])
+
+
+def _csv_cells(column: pa.Array, separator: str) -> pa.Array:
+    """Arrow's own writer would put quotes around every cell of text."""
+    text = as_text(column).fill_null("")
+    if is_numeric(column):
+        return text
+    starts = pc.is_in(pc.utf8_slice_codeunits(text, 0, 1), pa.array(_FORMULA_STARTS))
+    suspects = text.filter(starts)
+    harmless = pc.match_substring_regex(suspects, _HARMLESS)
+    if harmless.false_count:
+        disarmed = pc.if_else(harmless, suspects, pc.binary_join_element_wise("'", suspects, ""))
+        text = pc.replace_with_mask(text, starts, disarmed)
+    content = _bytes_of(text)
+    # A spreadsheet in another locale splits at semicolons, and would run what follows one.
+    if not any(special in content for special in (separator.encode(), b'"', b"\n", b"\r", b";")):
+        return text
+    in_quotes = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, f'[{separator};"\r\n]'), in_quotes, text)
+
+
+def _write_lines(file: IO[bytes], batches: Iterable[Rows], separator: str) -> None:
+    for number, rows in enumerate(batches):
+        if number == 0:
+            names = _csv_cells(pa.array(rows.header), separator).to_pylist()
+            file.write(f"{separator.join(names)}\n".encode())
+        *cells, last = (_csv_cells(column, separator) for column in rows.columns)
+        ended = pc.binary_join_element_wise(last, "", "\n")
+        file.write(_bytes_of(pc.binary_join_element_wise(*cells, ended, separator)))
+
+
+def _text_writer(separator: str) -> Callable[[Path, Iterable[Rows]], None]:
+    def write(path: Path, batches: Iterable[Rows]) -> None:
+        with path.open("wb") as file:
+            _write_lines(file, batches, separator)
+
+    return write
+
+
+def _write_parquet(path: Path, batches: Iterable[Rows]) -> None:
+    import pyarrow.parquet as pq
+
+    with ExitStack() as stack:
+        writer = None
+        for rows in batches:
+            table = pa.table(rows.columns, column_names(rows.header))
+            writer = writer or stack.enter_context(pq.ParquetWriter(path, table.schema))
+            writer.write_table(table)
+
+
+def _write_xlsx(path: Path, batches: Iterable[Rows]) -> None:
+    write_workbook(path, ((rows.header, rows.columns, rows.labels) for rows in batches))
+
+
+def _features(rows: Rows) -> Iterator[dict[str, Any]]:
+    names, columns = column_names(rows.header), rows.columns
+    first = 0 if rows.features is None else rows.table.num_columns
+    values = zip(*map(plain_values, columns[first:]), strict=True)
+    properties = (dict(zip(names[first:], row, strict=True)) for row in values)
+    if rows.features is not None:
+        for feature, added in zip(rows.features, properties, strict=True):
+            yield feature | {"properties": (feature.get("properties") or {}) | added}
+        return
+    if rows.latlon is None:
+        raise ValueError("GeoJSON holds only latitudes and longitudes. Write a .csv file instead.")
+    for (lat, lon), row in zip(rows.latlon.tolist(), properties, strict=True):
+        position = [lon - 360 * round(lon / 360), lat] if np.isfinite(lat + lon) else None
+        point = position and {"type": "Point", "coordinates": position}
+        yield {"type": "Feature", "geometry": point, "properties": row}
+
+
+def _write_geojson(path: Path, batches: Iterable[Rows]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        for number, feature in enumerate(itertools.chain.from_iterable(map(_features, batches))):
+            file.write((",\n" if number else "\n") + json.dumps(feature, ensure_ascii=False))
+        file.write("\n]}\n")
+
+
+_WRITERS = {
+    "": _text_writer(","),
+    ".csv": _text_writer(","),
+    ".tsv": _text_writer("\t"),
+    ".txt": _text_writer("\t"),
+    ".parquet": _write_parquet,
+    ".xlsx": _write_xlsx,
+    ".geojson": _write_geojson,
+}
+
+
+def check_ending(path: str | os.PathLike[str]) -> None:
+    """Refuse a file whose ending names no format of table."""
+    if Path(path).suffix.lower() not in _WRITERS:
+        endings = ", ".join(filter(None, _WRITERS))
+        raise ValueError(f"Cannot tell the format of {path}. End its name with one of {endings}.")
+
+
+def write_rows(path: str | os.PathLike[str], batches: Iterable[Rows]) -> None:
+    """Write batches to a file, whole or not at all; or as CSV to standard output, for ``-``."""
+    if str(path) == "-":
+        _write_lines(sys.stdout.buffer, batches, ",")
+        return
+    check_ending(path)
+    with atomic_path(path) as temporary:
+        _WRITERS[Path(path).suffix.lower()](temporary, batches)
