@@ -10,9 +10,15 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Enough to vectorise sums, while infinities and NaN keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
+# Of the fast-math flags, only fused multiply-add: infinities and rounding tricks keep their meaning.
+# Compiled code never allocates, so it needs no reference counts, over which threads would contend.
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 
 def compiled(function: Function) -> Function:
@@ -29,8 +35,9 @@ def compiled(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only compiled code calls, without the wrappers Python would need."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(
+        Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    )
 
 
 @cache

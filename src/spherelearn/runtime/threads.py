@@ -4,11 +4,14 @@ A pool is made per call. Numba's own ``prange`` is avoided because, depending on
 layer, it either kills forked children or aborts when two Python threads use it at once.
 """
 
-from collections.abc import Callable, Sequence
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from spherelearn.runtime.progress import track
 
@@ -55,3 +58,40 @@ def map_in_threads(
         return [future.result() for future in track(futures, description, len(tasks))]
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class _BlasLimit:
+    """The limit is global to the process, so only the last of several users may lift it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limit: Any = None
+
+
+_blas = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_blas, "lock", threading.Lock()))
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Stop matrix products from starting threads of their own inside ours."""
+    with _blas.lock:
+        if _blas.users == 0:
+            _blas.limit = _thread_pools().limit(limits=1, user_api="blas")
+        _blas.users += 1
+    try:
+        yield
+    finally:
+        with _blas.lock:
+            _blas.users -= 1
+            if _blas.users == 0:
+                _blas.limit.restore_original_limits()

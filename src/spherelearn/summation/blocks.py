@@ -1,0 +1,89 @@
+"""What the engine's two methods have in common: the data, a block of targets, and its sums."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from spherelearn.runtime.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The sources of a kernel sum, and how to sum them. `groups` count from 0."""
+
+    points: Floats
+    labels: Integers
+    weights: Floats
+    groups: Integers | None
+    n_classes: int
+    shape: int | None
+    log_profile: Callable[[Floats], Floats]
+    tol: float
+
+
+class Sums(NamedTuple):
+    """The sum for class c at target j is ``exp(log_scale[j]) * values[c, j]``.
+
+    The scale keeps the values near one however far the target is from the data. Values are never
+    negative, and all zero where a target has no source.
+    """
+
+    log_scale: Floats
+    values: Floats
+
+    def log_total(self) -> Floats:
+        """The log of the sum over all classes."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(self.log_scale + np.log(self.values.sum(axis=0)))
+
+
+class Ladder(Protocol):
+    """The sums of one block at a list of kappas."""
+
+    def __call__(self, level: int, floor: float = 0.0, slack: Floats | None = None) -> Sums:
+        """Sums at one of the kappas, in new arrays. Each level may be asked for once.
+
+        Over all classes they err by at most ``tol * slack * (total + floor)``. So a caller that
+        will add `floor` to the total, or give a target little weight, can save work.
+        """
+
+
+class Block(Protocol):
+    """Some of the targets: a unit of work for one thread."""
+
+    rows: Integers
+
+    def ladder(self, kappas: Floats) -> Ladder:
+        """Prepare to sum at each of `kappas`."""
+
+    def nearest(self) -> Floats:
+        """The squared chord from each target to its nearest source outside its own group."""
+
+
+@dataclass(frozen=True)
+class Members:
+    """The rows in each group."""
+
+    groups: Integers
+
+    @cached_property
+    def _sorted(self) -> tuple[Integers, Integers, Integers]:
+        # The last entry is an empty group, which the group -1 refers to.
+        sizes = np.append(np.bincount(self.groups), 0)
+        return np.argsort(self.groups, kind="stable"), np.cumsum(sizes) - sizes, sizes
+
+    def sizes(self, groups: Integers) -> Integers:
+        """How many rows each of `groups` has."""
+        sizes = self._sorted[2]
+        return sizes[np.minimum(groups, len(sizes) - 1)]
+
+    def pairs(self, groups: Integers) -> tuple[Integers, Integers]:
+        """Every (position in `groups`, row of that group), as two arrays."""
+        order, starts, _ = self._sorted
+        sizes = self.sizes(groups)
+        positions = np.repeat(np.arange(len(groups)), sizes)
+        offsets = starts[np.minimum(groups, len(starts) - 1)] - (np.cumsum(sizes) - sizes)
+        return positions, order[offsets[positions] + np.arange(len(positions))]

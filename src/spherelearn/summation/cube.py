@@ -1,0 +1,81 @@
+"""The cubed sphere: six faces, each with central-projection coordinates (u, v) in [-1, 1].
+
+Faces 0 to 2 look along +x, +y and +z, and faces 3 to 5 the opposite ways. Opposite points have the
+same (u, v). The circle is the equator, on which every cell has no height or no width.
+"""
+
+import math
+
+import numpy as np
+
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.compiled import compiled, subroutine
+
+# A key is the face, then this many bits of u and v interleaved: cells of 2e-9 radians.
+DEPTH = 30
+
+
+@subroutine
+def face_of(x: float, y: float, z: float) -> int:
+    if abs(x) >= abs(y) and abs(x) >= abs(z):
+        return 0 if x > 0 else 3
+    if abs(y) >= abs(z):
+        return 1 if y > 0 else 4
+    return 2 if z > 0 else 5
+
+
+@subroutine
+def face_axes(face: int) -> tuple[int, int, int]:
+    """Which components are the face's normal, its u and its v."""
+    normal = face - 3 if face >= 3 else face
+    return normal, normal + 1 if normal < 2 else 0, normal - 1 if normal > 0 else 2
+
+
+@subroutine
+def to_face(rows: Floats, row: int, face: int) -> tuple[float, float]:
+    normal, along_u, along_v = face_axes(face)
+    scale = 1.0 / rows[row, normal]
+    return rows[row, along_u] * scale, rows[row, along_v] * scale
+
+
+@subroutine
+def from_face(face: int, u: float, v: float, rows: Floats, row: int) -> None:
+    normal, along_u, along_v = face_axes(face)
+    scale = (1.0 if face < 3 else -1.0) / math.sqrt(1.0 + u * u + v * v)
+    rows[row, normal] = scale
+    rows[row, along_u] = u * scale
+    rows[row, along_v] = v * scale
+
+
+@subroutine
+def _spaced_bits(coordinate: float) -> int:
+    """The cell number of a face coordinate, with a zero between every two bits."""
+    bits = int((coordinate + 1.0) * (2.0 ** (DEPTH - 1) - 1e-6))
+    bits = (bits | bits << 16) & 0x0000FFFF0000FFFF
+    bits = (bits | bits << 8) & 0x00FF00FF00FF00FF
+    bits = (bits | bits << 4) & 0x0F0F0F0F0F0F0F0F
+    bits = (bits | bits << 2) & 0x3333333333333333
+    return (bits | bits << 1) & 0x5555555555555555
+
+
+@compiled
+def _fill_keys(points: Floats, keys: Integers) -> None:
+    for row in range(len(points)):
+        face = face_of(points[row, 0], points[row, 1], points[row, 2])
+        u, v = to_face(points, row, face)
+        keys[row] = face << 2 * DEPTH | _spaced_bits(u) << 1 | _spaced_bits(v)
+
+
+def in_three_dimensions(points: Floats) -> Floats:
+    """Points of the circle or the sphere, as C-ordered rows of three."""
+    if points.shape[1] == 3:
+        return np.require(points, np.float64, ["C", "W"])
+    return np.column_stack([points, np.zeros(len(points))])
+
+
+def morton_order(points: Floats) -> tuple[Integers, Integers]:
+    """The order in which every quadtree cell is a run of rows, and the keys in that order."""
+    keys = np.empty(len(points), np.int64)
+    _fill_keys(points, keys)
+    order = np.argsort(keys)
+    return order, keys.take(order)

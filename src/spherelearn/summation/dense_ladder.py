@@ -1,0 +1,133 @@
+"""One compiled pass from a block of dot products to the sums at a whole ladder of kappas.
+
+Squaring a kernel value doubles its kappa, so one exponential serves a chain of doublings.
+"""
+
+import math
+
+import numpy as np
+
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.compiled import compiled, subroutine
+from spherelearn.summation.lanes import (
+    LANES,
+    Lanes,
+    broadcast,
+    exp2,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    store,
+    where,
+)
+
+# The kernel values of this many sources stay in the first-level cache.
+_RUN = 1024
+_STEP = 4
+# Every doubling also doubles the relative error of the exponential.
+_LONGEST_CHAIN = 12
+# Squared four times, anything smaller could become subnormal, which is slow.
+_FLUSHED = 2.0**-60
+_LANE_NUMBERS = np.arange(float(LANES))
+
+
+@subroutine
+def _largest(closeness: Floats, start: int, count: int) -> float:
+    best = broadcast(-np.inf)
+    for at in range(0, count, LANES):
+        inside = load(_LANE_NUMBERS, 0) < count - at
+        best = maximum(best, where(inside, load(closeness, start + at), -np.inf))
+    return float(lane_max(best))
+
+
+@subroutine
+def _flush(value: Lanes) -> Lanes:
+    return where(value < _FLUSHED, 0.0, value)
+
+
+@subroutine
+def _four_doublings(
+    kernels: Floats, weights: Floats, start: int, count: int
+) -> tuple[float, float, float, float]:
+    first = second = third = fourth = broadcast(0.0)
+    for at in range(0, count, LANES):
+        weight, once = load(weights, start + at), _flush(load(kernels, at))
+        twice = once * once
+        four_times = twice * twice
+        eight_times = four_times * four_times
+        store(kernels, at, eight_times * eight_times)
+        first += weight * once
+        second += weight * twice
+        third += weight * four_times
+        fourth += weight * eight_times
+    return lane_sum(first), lane_sum(second), lane_sum(third), lane_sum(fourth)
+
+
+@compiled
+def _sum_chains(
+    closeness: Floats,
+    weights: Floats,
+    class_ends: Integers,
+    bases: Floats,
+    levels: Integers,
+    precise: bool,
+    kernels: Floats,
+    closest: Floats,
+    values: Floats,
+) -> None:
+    n_sources = class_ends[-1]
+    for target in range(len(closest)):
+        row = target * n_sources
+        best = closest[target] = max(_largest(closeness, row, n_sources), -4.0)
+        start = 0
+        for label in range(len(class_ends)):
+            while start < class_ends[label]:
+                count = min(_RUN, class_ends[label] - start)
+                for chain in range(len(bases)):
+                    rate = bases[chain] * math.log2(math.e)
+                    for at in range(0, count, LANES):
+                        value = load(closeness, row + start + at)
+                        counts = (load(_LANE_NUMBERS, 0) < count - at) & (value > -4.0)
+                        store(kernels, at, where(counts, exp2((value - best) * rate, precise), 0.0))
+                    for step in range(0, _LONGEST_CHAIN, _STEP):
+                        if levels[chain, step] < -1:
+                            break
+                        sums = _four_doublings(kernels, weights, start, count)
+                        for k in range(_STEP):
+                            if levels[chain, step + k] >= 0:
+                                values[target, levels[chain, step + k], label] += sums[k]
+                start += count
+
+
+def _chains(kappas: Floats) -> tuple[Floats, Integers]:
+    """Each chain's first kappa, and the level of each doubling: -1 if unwanted, -2 past the end."""
+    bases: list[float] = []
+    levels = np.full((len(kappas), _LONGEST_CHAIN), -2)
+    slots: dict[float, tuple[int, int]] = {}
+    for level in np.argsort(kappas):
+        kappa = float(kappas[level])
+        chain, step = slots.pop(kappa, (len(bases), 0))
+        if step == 0:
+            bases.append(kappa)
+            slots |= {
+                kappa * 2**doubling: (chain, doubling) for doubling in range(1, _LONGEST_CHAIN)
+            }
+        levels[chain, :step] = np.maximum(levels[chain, :step], -1)
+        levels[chain, step] = level
+    return np.array(bases), levels
+
+
+def ladder_sums(
+    closeness: Floats, weights: Floats, class_ends: Integers, kappas: Floats, precise: bool
+) -> tuple[Floats, Floats]:
+    """Sums of ``weight exp(kappa (closeness - closest))`` by (target, level, class), and `closest`.
+
+    `closeness` is the flattened (targets, sources) matrix; minus infinity leaves a source out. It
+    and `weights` end with `LANES` spare values.
+    """
+    n_targets = (len(closeness) - LANES) // int(class_ends[-1])
+    closest, values = np.empty(n_targets), np.zeros((n_targets, len(kappas), len(class_ends)))
+    kernels = np.empty(_RUN)
+    _sum_chains(closeness, weights, class_ends, *_chains(kappas), precise, kernels, closest, values)
+    return values, closest

@@ -1,0 +1,113 @@
+"""Sums over every pair, a block of targets at a time: for any dimension and any kernel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.threads import spans
+from spherelearn.summation.blocks import Block, Ladder, Members, Problem, Sums
+from spherelearn.summation.shapes import UNIFORM, VMF
+
+# Up to this many pairs NumPy is as quick as compiled code, which then need not be loaded.
+SMALL_PAIRS = 2**16
+_PAIRS_IN_A_BLOCK = 2**20
+_DOT_PRODUCT_ERROR = 2e-15
+# Room for a vector load that starts at the last value.
+_SPARE = 8
+
+
+class DenseMethod:
+    """The sources, sorted by class."""
+
+    def __init__(self, problem: Problem) -> None:
+        order = np.argsort(problem.labels, kind="stable")
+        self.problem = problem
+        self.points = problem.points.take(order, axis=0)
+        self.weights = np.append(problem.weights.take(order), np.zeros(_SPARE))
+        self.class_ends = np.bincount(problem.labels, minlength=problem.n_classes).cumsum()
+        self.members = None if problem.groups is None else Members(problem.groups.take(order))
+
+    def blocks(self, targets: Floats, groups: Integers | None) -> list[Block]:
+        """Blocks tall enough for a matrix product to run at speed, and no larger than the data."""
+        n_sources, dimension = self.points.shape
+        size = max(_PAIRS_IN_A_BLOCK // max(n_sources, 64 * self.problem.n_classes), 1)
+        size = max(size, min(dimension, 512))
+        is_small = n_sources * len(targets) <= SMALL_PAIRS
+        rows = np.arange(len(targets))
+        return [
+            _DenseBlock(
+                self, rows[span], targets[span], None if groups is None else groups[span], is_small
+            )
+            for span in spans(len(targets), size)
+        ]
+
+
+@dataclass
+class _DenseBlock:
+    method: DenseMethod
+    rows: Integers
+    points: Floats
+    groups: Integers | None
+    is_small: bool
+
+    def _closeness(self, by_differences: bool) -> tuple[Floats, Floats, float]:
+        """A flat buffer, the (targets, sources) matrix in it, and the value for identical points.
+
+        That value less an entry is half the squared chord. Pairs in one group get minus infinity.
+        """
+        sources = self.method.points
+        buffer = np.empty(len(self.points) * len(sources) + _SPARE)
+        buffer[-_SPARE:] = 0.0
+        matrix = buffer[:-_SPARE].reshape(len(self.points), len(sources))
+        if by_differences:
+            from scipy.spatial.distance import cdist
+
+            cdist(self.points, sources, "sqeuclidean", out=matrix)
+            matrix *= -0.5
+        else:
+            np.matmul(self.points, sources.T, out=matrix)
+        if self.groups is not None and self.method.members is not None:
+            matrix[self.method.members.pairs(self.groups)] = -np.inf
+        return buffer, matrix, 0.0 if by_differences else 1.0
+
+    def nearest(self) -> Floats:
+        _, matrix, _ = self._closeness(by_differences=self.points.shape[1] <= 3)
+        closest = matrix.argmax(axis=1)
+        squared = ((self.points - self.method.points[closest]) ** 2).sum(axis=1)
+        return np.where(np.isfinite(matrix[np.arange(len(closest)), closest]), squared, np.inf)
+
+    def ladder(self, kappas: Floats) -> Ladder:
+        method, problem = self.method, self.method.problem
+        # Kappa multiplies the rounding error of a dot product; the edge of a kernel is unforgiving.
+        buffer, matrix, identical = self._closeness(
+            by_differences=self.points.shape[1] <= 3
+            or problem.shape == UNIFORM
+            or kappas.max() * _DOT_PRODUCT_ERROR >= problem.tol / 2
+        )
+        if self.is_small or problem.shape != VMF:
+            versines = np.maximum(np.subtract(identical, matrix, out=matrix), 0.0, out=matrix)
+            return lambda level, floor=0.0, slack=None: self._plain_sums(versines, kappas[level])
+
+        from spherelearn.summation.dense_ladder import ladder_sums
+
+        precise = problem.tol < 1e-6
+        values, closest = ladder_sums(buffer, method.weights, method.class_ends, kappas, precise)
+        return lambda level, floor=0.0, slack=None: Sums(
+            kappas[level] * (closest - identical), np.maximum(values[:, level].T, 0.0, order="C")
+        )
+
+    def _plain_sums(self, versines: Floats, kappa: float) -> Sums:
+        method = self.method
+        left_out = np.isinf(versines)
+        terms = method.problem.log_profile(np.where(left_out, 0.0, versines) * kappa)
+        terms[left_out] = -np.inf
+        log_scale = terms.max(axis=1)
+        log_scale[np.isinf(log_scale)] = 0.0
+        terms -= log_scale[:, None]
+        np.exp(terms, out=terms)
+        terms *= method.weights[:-_SPARE]
+        counts = np.diff(method.class_ends, prepend=0)
+        values = np.zeros((len(counts), len(terms)))
+        values[counts > 0] = np.add.reduceat(terms, (method.class_ends - counts)[counts > 0], 1).T
+        return Sums(log_scale, np.maximum(values, 0.0, out=values))

@@ -1,0 +1,136 @@
+"""The one entry to kernel summation, which picks a method for each job."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+import numpy as np
+
+from spherelearn.geometry.locations import canonical_ends
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.threads import map_in_threads, single_threaded_blas
+from spherelearn.summation.blocks import Block, Problem
+from spherelearn.summation.dense_method import SMALL_PAIRS, DenseMethod
+from spherelearn.summation.shapes import SHAPES, VMF
+
+if TYPE_CHECKING:
+    from spherelearn.summation.tree_method import TreeMethod
+
+Result = TypeVar("Result")
+
+# With more sources than this, the tree is quicker even for a single target.
+_FEW_SOURCES = 512
+
+
+class Profile(Protocol):
+    """A kernel, as a function of ``t = kappa |x - y|^2 / 2``."""
+
+    name: str
+
+    def log_profile(self, t: Floats) -> Floats:
+        """The log of the kernel, in a new array."""
+
+
+class KernelSums:
+    """``S[c, j] = sum over rows i of class c of weights[i] K(kappa |y_j - x_i|^2 / 2)``.
+
+    At every target, however far from the data, the errors of all classes together are at most
+    `tol` times the total over classes. Results do not depend on `n_jobs`.
+
+    Parameters
+    ----------
+    points : array of shape (n, d)
+        Unit rows. Nothing is checked here.
+    labels : array of shape (n,), optional
+        Class numbers below `n_classes`.
+    weights : array of shape (n,), optional
+        None may be zero.
+    groups : array of shape (n,), optional
+        Numbers from 0. A target that is given a group leaves out that group's rows.
+    kernel : optional
+        The default is von Mises-Fisher's, ``exp(-t)``.
+    axial : bool
+        Whether each row stands for x and -x, with half its weight at each.
+
+    Examples
+    --------
+    >>> KernelSums(np.eye(3)).log_sums(np.eye(3)[:1], 2.0).round(4)
+    array([0.2395])
+    """
+
+    def __init__(
+        self,
+        points: Floats,
+        labels: Integers | None = None,
+        weights: Floats | None = None,
+        groups: Integers | None = None,
+        *,
+        n_classes: int = 1,
+        kernel: Profile | None = None,
+        axial: bool = False,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+    ) -> None:
+        labels = np.zeros(len(points), np.int64) if labels is None else labels
+        weights = np.ones(len(points)) if weights is None else weights
+        if axial:
+            ends = canonical_ends(points)
+            points, labels = np.vstack([ends, -ends]), np.tile(labels, 2)
+            weights, groups = (
+                np.tile(weights / 2, 2),
+                None if groups is None else np.tile(groups, 2),
+            )
+        shape = VMF if kernel is None else SHAPES.get(kernel.name)
+        log_profile = np.negative if kernel is None else kernel.log_profile
+        self._problem = Problem(points, labels, weights, groups, n_classes, shape, log_profile, tol)
+        self.axial, self.n_jobs = axial, n_jobs
+        #: Whether the work is a matrix product, so that more kappas in one ladder cost little.
+        self.is_dense = points.shape[1] > 3 or shape is None
+
+    @cached_property
+    def _dense(self) -> DenseMethod:
+        return DenseMethod(self._problem)
+
+    @cached_property
+    def _tree(self) -> "TreeMethod":
+        from spherelearn.summation.tree_method import TreeMethod
+
+        return TreeMethod(self._problem)
+
+    def blocks(self, targets: Floats, groups: Integers | None = None) -> list[Block]:
+        """Cut the targets into blocks, which can be summed again and again."""
+        if self.axial:
+            targets = canonical_ends(targets)
+        n_sources = len(self._problem.points)
+        is_small = n_sources <= _FEW_SOURCES and n_sources * len(targets) <= SMALL_PAIRS
+        return (self._dense if self.is_dense or is_small else self._tree).blocks(targets, groups)
+
+    def map(self, function: Callable[[Block], Result], blocks: list[Block]) -> list[Result]:
+        """Apply `function` to every block, on threads."""
+        with single_threaded_blas() if self.is_dense and len(blocks) > 1 else nullcontext():
+            return map_in_threads(function, blocks, self.n_jobs, "Summing kernels")
+
+    def collect(
+        self, function: Callable[[Block], Floats], blocks: list[Block], *shape: int
+    ) -> Floats:
+        """Put what `function` gives for each block, a row of `shape` a target, in target order."""
+        result = np.empty((sum(len(block.rows) for block in blocks), *shape))
+
+        def fill(block: Block) -> None:
+            result[block.rows] = function(block)
+
+        self.map(fill, blocks)
+        return result
+
+    def log_sums(self, targets: Floats, kappa: float, groups: Integers | None = None) -> Floats:
+        """The log of the sum over all classes at each target."""
+        kappas = np.array([kappa])
+        return self.collect(
+            lambda block: block.ladder(kappas)(0).log_total(), self.blocks(targets, groups)
+        )
+
+    def nearest(self, targets: Floats, groups: Integers | None = None) -> Floats:
+        """The squared chord from each target to its nearest source; infinite if there is none."""
+        squared = self.collect(lambda block: block.nearest(), self.blocks(targets, groups))
+        return np.where(squared < 5, np.minimum(squared, 4.0), np.inf)

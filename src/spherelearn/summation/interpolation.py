@@ -1,0 +1,223 @@
+"""Crowded cells of targets: sum at a Chebyshev grid over the cell, and interpolate.
+
+The error is bounded in absolute terms, which may be too loose for a target whose sum is far below
+its neighbours'. The caller compares the bound with each target's allowance, and sums those again.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.compiled import compiled, subroutine
+from spherelearn.summation.chebyshev import (
+    BASIS_SIZE,
+    BASIS_U,
+    BASIS_V,
+    LOG2_FACTORIALS,
+    MAX_ORDER,
+    POSITION_ERROR,
+    fill_basis,
+    half_widths,
+    log2_kappa_factor,
+    log2_width_factor,
+    place_grid,
+)
+from spherelearn.summation.lanes import LANES, broadcast, load, store
+from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes
+from spherelearn.summation.walk import Query, Sources, walk
+
+FEWEST_TARGETS = 48
+_LEAST_SAVING = 1.6
+# In kernel widths. Wider cells would hold sums of very different sizes.
+_WIDEST = 2.6
+_FARTHEST = 2.5
+_NEGLIGIBLE_DISTANCE = 12.0
+
+_CELL = np.dtype(
+    [
+        *[(name, "i8") for name in ("node", "order_u", "order_v", "first")],
+        ("error", "f8"),
+    ]
+)
+
+
+@subroutine
+def _order_for(half_width: float, kappa: float, log2_tolerance: float) -> tuple[int, float]:
+    """The least order that meets the tolerance (too high if none does), and its relative error."""
+    if half_width <= POSITION_ERROR:
+        return 1, 0.0
+    for order in range(2, MAX_ORDER + 1):
+        log2_error = log2_width_factor(half_width, order) + log2_kappa_factor(kappa, order)
+        log2_error += 0.5 * LOG2_FACTORIALS[order]
+        if log2_error <= log2_tolerance:
+            return order, 2.0**log2_error
+    return MAX_ORDER + 1, 0.0
+
+
+@subroutine
+def _squared_gap(a: Node, b: Node) -> float:
+    dx = max(max(a.low_x - b.high_x, b.low_x - a.high_x), 0.0)
+    dy = max(max(a.low_y - b.high_y, b.low_y - a.high_y), 0.0)
+    dz = max(max(a.low_z - b.high_z, b.low_z - a.high_z), 0.0)
+    return float(dx * dx + dy * dy + dz * dz)
+
+
+@subroutine
+def _mass_around(cell: Node, nodes: Nodes, kappa: float, stack: Integers) -> float:
+    """A bound on the sum of ``weight exp(-D^2 / 4)``; infinite if no source is near the cell."""
+    mass, nearest = 0.0, np.inf
+    stack[0], height = 0, 1
+    while height:
+        height -= 1
+        node = nodes[stack[height]]
+        squared = kappa * _squared_gap(cell, node)
+        term = node.weight * math.exp(-0.25 * min(squared, _NEGLIGIBLE_DISTANCE**2))
+        is_small = kappa * node.variance < 0.5 or node.first_child == node.end_child
+        if is_small or squared > _NEGLIGIBLE_DISTANCE**2 or term < 0.01 * mass:
+            mass, nearest = mass + term, min(nearest, squared)
+        else:
+            for child in range(node.first_child, node.end_child):
+                stack[height] = child
+                height += 1
+    return mass if nearest < _FARTHEST**2 else np.inf
+
+
+@compiled
+def _plan(
+    targets: Nodes,
+    sources: Nodes,
+    kappa: float,
+    tolerances: Floats,
+    stacks: tuple[Integers, Integers],
+    cells: NDArray[Any],
+    grid: Floats,
+    grid_tolerances: Floats,
+) -> tuple[int, int]:
+    """Choose the largest cells that are worth interpolating. Returns their number and grid size."""
+    stack, n_cells, n_points = stacks[0], 0, 0
+    stack[0], height = 0, 1
+    while height:
+        height -= 1
+        index = stack[height]
+        node = targets[index]
+        if node.stop - node.start < FEWEST_TARGETS:
+            continue
+        half_u, half_v = half_widths(node)
+        if node.face >= 0 and max(half_u, half_v) * math.sqrt(kappa) <= _WIDEST:
+            count, tolerance = 0, 1.0
+            for row in range(node.start, node.stop):
+                count, tolerance = count + (tolerances[row] < 1), min(tolerance, tolerances[row])
+            # The more targets share a grid, the cheaper it is to spare them a second sum.
+            tolerance /= min(max(count / 16, 32.0), 2000.0)
+            order_u, error_u = _order_for(half_u, kappa, math.log2(tolerance) - 2)
+            order_v, error_v = _order_for(half_v, kappa, math.log2(tolerance) - 2)
+            size = order_u * order_v
+            if max(order_u, order_v) <= MAX_ORDER and count > _LEAST_SAVING * size + LANES:
+                mass = _mass_around(node, sources, kappa, stacks[1])
+                if mass < np.inf:
+                    cell = cells[n_cells]
+                    cell.node, cell.first = index, n_points
+                    cell.order_u, cell.order_v = order_u, order_v
+                    cell.error = mass * (error_u + error_v + 8 * POSITION_ERROR * math.sqrt(kappa))
+                    place_grid(node, order_u, order_v, grid, n_points)
+                    for point in range(n_points, n_points + size):
+                        grid_tolerances[point] = tolerance
+                    n_cells, n_points = n_cells + 1, n_points + size
+                continue
+        for child in range(node.first_child, node.end_child):
+            stack[height] = child
+            height += 1
+    return n_cells, n_points
+
+
+@compiled
+def _interpolate(
+    targets: Nodes,
+    points: Floats,
+    cells: NDArray[Any],
+    grid_values: Floats,
+    grid_errors: Floats,
+    scratch: tuple[Floats, Integers],
+    values: Floats,
+    errors: Floats,
+) -> None:
+    basis, present = scratch
+    for position in range(len(cells)):
+        cell = cells[position]
+        node, order_u, order_v = targets[cell.node], cell.order_u, cell.order_v
+        end = cell.first + order_u * order_v
+        # A class too faint to matter is left out, at the price of a little more error.
+        faint, skipped, n_present = cell.error / len(values), 0.0, 0
+        for label in range(len(values)):
+            largest = 0.0
+            for point in range(cell.first, end):
+                largest = max(largest, abs(grid_values[label, point]))
+            if largest > 0.1 * faint:
+                present[n_present] = label
+                n_present += 1
+            else:
+                skipped += largest
+        for first in range(node.start, node.stop, LANES):
+            fill_basis(node, order_u, order_v, points, first, node.stop + 0, basis)
+            count = min(LANES, node.stop - first)
+            for slot in range(n_present):
+                label, result = present[slot], broadcast(0.0)
+                for i in range(order_u):
+                    strip, start = broadcast(0.0), cell.first + i * order_v
+                    for j in range(order_v):
+                        height = grid_values[label, np.uint64(start + j)]
+                        strip += load(basis, BASIS_V + j * LANES) * height
+                    result += strip * load(basis, BASIS_U + i * LANES)
+                store(basis, 0, result)
+                for k in range(count):
+                    values[label, first + k] = basis[k]
+        worst = 0.0
+        for point in range(cell.first, end):
+            worst = max(worst, grid_errors[point])
+        lebesgue = (1 + math.log(order_u) * 2 / math.pi) * (1 + math.log(order_v) * 2 / math.pi)
+        for row in range(node.start, node.stop):
+            errors[row] = cell.error + lebesgue * (worst + skipped)
+
+
+def interpolate(
+    sources: Sources,
+    query: Query,
+    targets: Nodes,
+    points: Floats,
+    tolerances: Floats,
+    values: Floats,
+) -> Floats | None:
+    """Fill the columns of `values` that lie in crowded cells, with nothing left out or scaled.
+
+    Returns every target's error bound, infinite outside those cells; or None if there are none.
+    """
+    cells = np.empty(len(points) // FEWEST_TARGETS, _CELL)
+    grid, grid_tolerances = np.empty(points.shape), np.empty(len(points))
+    stacks = np.empty(STACK_SIZE, np.int64), np.empty(STACK_SIZE, np.int64)
+    n_cells, size = _plan(
+        targets, sources.nodes, query.kappa, tolerances, stacks, cells, grid, grid_tolerances
+    )
+    if not n_cells:
+        return None
+    log_scales, grid_values = np.empty(size), np.zeros((len(values), size))
+    grid_errors = walk(
+        sources,
+        query,
+        grid[:size],
+        np.full(size, -1.0),
+        grid_tolerances,
+        np.arange(size),
+        log_scales,
+        grid_values,
+    )
+    scales = np.exp(log_scales)
+    grid_values *= scales
+    errors = np.full(len(points), np.inf)
+    scratch = np.empty(BASIS_SIZE), np.empty(len(values), np.int64)
+    _interpolate(
+        targets, points, cells[:n_cells], grid_values, grid_errors * scales, scratch, values, errors
+    )
+    return errors

@@ -1,0 +1,181 @@
+"""Proxy points: a crowded node's rows, replaced by a Chebyshev grid with signed weights.
+
+A grid of order p integrates every polynomial of degree below p in u and in v as its rows do. So it
+does not depend on kappa, and a parent's grid follows exactly from its children's. Each node gets
+those of the `ORDERS` that save work, and each class within it a grid of its own.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.compiled import compiled, subroutine
+from spherelearn.summation.chebyshev import (
+    BASIS_SIZE,
+    BASIS_U,
+    BASIS_V,
+    POSITION_ERROR,
+    fill_basis,
+    half_widths,
+    log2_width_factor,
+    place_grid,
+)
+from spherelearn.summation.lanes import LANES, broadcast, lane_sum, load, store
+from spherelearn.summation.quadtree import Node, Nodes
+
+ORDERS = np.array([7, 11, 16])
+GRADES = len(ORDERS)
+_LEAST_SAVING = 1.4
+
+PROXY = np.dtype(
+    [
+        # The box of the grid, which can be larger than the box of the rows.
+        *[(f"{end}_{axis}", "f8") for end in ("low", "high") for axis in "xyz"],
+        ("log2_error", "f8", GRADES),
+        ("start", "i8", GRADES),
+        ("stop", "i8", GRADES),  # Zero where a grade is not worth having.
+    ]
+)
+
+
+@subroutine
+def _anterpolate(
+    node: Node, order_u: int, order_v: int, rows: Floats, start: int, stop: int, work: Floats
+) -> None:
+    """Spread the weights of a run of rows over the grid; the result is left in lanes in `work`."""
+    grid = BASIS_SIZE + LANES
+    for cell in range(order_u * order_v):
+        store(work, grid + cell * LANES, broadcast(0.0))
+    for first in range(start, stop, LANES):
+        for k in range(LANES):
+            work[BASIS_SIZE + k] = rows[first + k, 3] if first + k < stop else 0.0
+        fill_basis(node, order_u, order_v, rows, first, stop, work)
+        weights = load(work, BASIS_SIZE)
+        for i in range(order_u):
+            strip = weights * load(work, BASIS_U + i * LANES)
+            for j in range(order_v):
+                at = grid + (i * order_v + j) * LANES
+                store(work, at, load(work, at) + strip * load(work, BASIS_V + j * LANES))
+
+
+@subroutine
+def _input_run(
+    nodes: Nodes, proxies: NDArray[Any], index: int, part: int, grade: int
+) -> tuple[int, int]:
+    """The shortest run of rows that stands for the node `part` to the order of `grade`."""
+    node = nodes[part]
+    if node.proxy >= 0:
+        proxy = proxies[node.proxy]
+        for finer in range(grade + (part == index), GRADES):
+            if proxy.stop[finer]:
+                return proxy.start[finer], proxy.stop[finer]
+    return node.start + 0, node.stop + 0
+
+
+@subroutine
+def _copy_row(source: Floats, row: int, destination: Floats, position: int) -> None:
+    for column in range(4):
+        destination[position, column] = source[row, column]
+
+
+@subroutine
+def _enclose_rows(proxy: Any, rows: Floats, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        proxy.low_x, proxy.high_x = min(proxy.low_x, rows[row, 0]), max(proxy.high_x, rows[row, 0])
+        proxy.low_y, proxy.high_y = min(proxy.low_y, rows[row, 1]), max(proxy.high_y, rows[row, 1])
+        proxy.low_z, proxy.high_z = min(proxy.low_z, rows[row, 2]), max(proxy.high_z, rows[row, 2])
+
+
+@compiled
+def _fill(
+    nodes: Nodes,
+    crowded: Integers,
+    proxies: NDArray[Any],
+    rows: Floats,
+    labels: NDArray[np.int32],
+    by_class: Floats,
+    ends: Integers,
+    work: Floats,
+) -> None:
+    used = nodes[0].stop + 0
+    for position in range(len(crowded) - 1, -1, -1):
+        index, proxy = crowded[position], proxies[position]
+        node = nodes[index]
+        node.proxy = position
+        proxy.low_x, proxy.low_y, proxy.low_z = node.low_x, node.low_y, node.low_z
+        proxy.high_x, proxy.high_y, proxy.high_z = node.high_x, node.high_y, node.high_z
+        half_u, half_v = half_widths(node)
+        for grade in range(GRADES - 1, -1, -1):
+            order = ORDERS[grade]
+            order_u = order if half_u > POSITION_ERROR else 1
+            order_v = order if half_v > POSITION_ERROR else 1
+            size = order_u * order_v
+            if node.stop - node.start <= _LEAST_SAVING * size:
+                continue
+            first_part, end_part = node.first_child + 0, node.end_child + 0
+            if first_part == end_part or (grade + 1 < GRADES and proxy.stop[grade + 1]):
+                first_part, end_part = index, index + 1
+
+            # Sort the input by class, counting first.
+            for label in range(len(ends)):
+                ends[label] = 0
+            for part in range(first_part, end_part):
+                start, stop = _input_run(nodes, proxies, index, part, grade)
+                for row in range(start, stop):
+                    ends[labels[row]] += 1
+            total = compressed = 0
+            for label in range(len(ends)):
+                count = ends[label]
+                ends[label], total, compressed = total, total + count, compressed + min(count, size)
+            if node.stop - node.start <= _LEAST_SAVING * compressed:
+                continue
+            for part in range(first_part, end_part):
+                start, stop = _input_run(nodes, proxies, index, part, grade)
+                for row in range(start, stop):
+                    _copy_row(rows, row, by_class, ends[labels[row]])
+                    ends[labels[row]] += 1
+
+            proxy.start[grade], start = used, 0
+            for label in range(len(ends)):
+                count = min(ends[label] - start, size)
+                if ends[label] - start > size:
+                    _anterpolate(node, order_u, order_v, by_class, start, ends[label], work)
+                    place_grid(node, order_u, order_v, rows, used)
+                    for k in range(size):
+                        rows[used + k, 3] = lane_sum(load(work, BASIS_SIZE + (k + 1) * LANES))
+                else:
+                    for k in range(count):
+                        _copy_row(by_class, start + k, rows, used + k)
+                for k in range(count):
+                    labels[used + k] = label
+                used, start = used + count, ends[label]
+            proxy.stop[grade] = used
+            _enclose_rows(proxy, rows, proxy.start[grade], used)
+            # The two directions' errors add, and (a^p + b^p)^(1/p) is their combined half-width.
+            larger, smaller = max(half_u, half_v) + 1e-300, min(half_u, half_v)
+            combined = larger * (1.0 + (smaller / larger) ** float(order)) ** (1.0 / order)
+            proxy.log2_error[grade] = log2_width_factor(combined, order)
+
+
+def add_proxies(
+    nodes: Nodes, points: Floats, weights: Floats, labels: Integers, n_classes: int, wanted: bool
+) -> tuple[NDArray[Any], Floats, NDArray[np.int32]]:
+    """The table of proxies, and the (x, y, z, weight) rows and labels of data, then of proxies."""
+    counts = nodes["stop"] - nodes["start"]
+    is_line = np.minimum(nodes["high_u"] - nodes["low_u"], nodes["high_v"] - nodes["low_v"]) == 0
+    smallest_grid = np.where(is_line, ORDERS[0], ORDERS[0] ** 2)
+    crowded = np.flatnonzero((counts > 2 * smallest_grid) & (nodes["face"] >= 0) & wanted)
+    room = np.minimum(counts[crowded, None] / _LEAST_SAVING, n_classes * ORDERS**2).sum()
+    # Much of this room is never touched, and so takes no memory.
+    rows = np.empty((len(points) + int(room) + 1, 4))
+    row_labels = np.empty(len(rows), np.int32)
+    rows[: len(points), :3], rows[: len(points), 3] = points, weights
+    row_labels[: len(points)] = labels
+    proxies = np.zeros(len(crowded), PROXY)
+    if len(crowded):
+        by_class, ends = np.empty((len(points), 4)), np.empty(n_classes, np.int64)
+        work = np.empty(BASIS_SIZE + (1 + ORDERS[-1] ** 2) * LANES)
+        _fill(nodes, crowded, proxies, rows, row_labels, by_class, ends, work)
+    return proxies, rows, row_labels

@@ -1,0 +1,213 @@
+"""Sums on the circle and sphere, in time nearly linear in the numbers of sources and targets."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from spherelearn.geometry.locations import first_rows
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.threads import spans
+from spherelearn.summation.blocks import Block, Ladder, Members, Problem, Sums
+from spherelearn.summation.cube import in_three_dimensions, morton_order
+from spherelearn.summation.interpolation import FEWEST_TARGETS, interpolate
+from spherelearn.summation.proxies import add_proxies
+from spherelearn.summation.quadtree import Nodes, build_quadtree
+from spherelearn.summation.shapes import VMF
+from spherelearn.summation.walk import Query, Sources, walk
+
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 1024, 16384
+_VALUES_IN_A_BLOCK = 2**20
+# Below this tolerance the quick exponential would use too much of the allowance.
+_QUICK_TOLERANCE = 1e-7
+# Sums from which a group will be subtracted are this much more accurate.
+_CANCELLATION_MARGIN = 32
+_LARGEST_LISTED_GROUP = 128
+_FEWEST_ROWS_TO_SUBTRACT = 4096
+# At this kappa the log of a sum is its nearest source's squared distance, whatever the weights.
+_NEAREST_KAPPA = 1e24
+
+
+class TreeMethod:
+    """The sources in Morton order, with their quadtree and proxy points."""
+
+    def __init__(self, problem: Problem) -> None:
+        points = in_three_dimensions(problem.points)
+        order, keys = morton_order(points)
+        points, weights = points.take(order, axis=0), problem.weights.take(order)
+        labels = problem.labels.take(order) if problem.n_classes > 1 else problem.labels
+        groups = np.zeros(len(points), np.int64)
+        self.is_scattered = False
+        if problem.groups is not None:
+            groups = self._renumber(problem.groups.take(order))
+        self.problem = replace(
+            problem, points=points, weights=weights, labels=labels, groups=groups
+        )
+        self.members = Members(groups)
+        self.approximates = problem.shape == VMF and problem.tol > 0
+        lane_groups = groups.astype(np.float64)
+        nodes = build_quadtree(keys, points, weights, lane_groups)
+        proxies = add_proxies(nodes, points, weights, labels, problem.n_classes, self.approximates)
+        self.sources = Sources(nodes, *proxies, lane_groups)
+
+    def _renumber(self, groups: Integers) -> Integers:
+        """Number groups in Morton order, so that a node's range of numbers tells what it holds."""
+        first = first_rows(groups, int(groups.max()) + 1)
+        is_first = np.zeros(len(groups) + 1, np.bool_)
+        is_first[first] = True
+        # A last entry of -1 serves the targets whose group has no source.
+        self._numbers = np.append(
+            np.where(first < len(groups), is_first.cumsum()[first] - 1, -1), -1
+        )
+        numbers = self._numbers[groups]
+        # The two ends of axes make two ascending passes.
+        descents = np.count_nonzero(numbers[1:] < numbers[:-1])
+        self.is_scattered = descents > 16 and len(groups) >= _FEWEST_ROWS_TO_SUBTRACT
+        return numbers
+
+    def blocks(self, targets: Floats, groups: Integers | None) -> list[Block]:
+        """Cut the targets into runs of neighbours."""
+        targets = in_three_dimensions(targets)
+        order, keys = morton_order(targets)
+        size = int(np.clip(len(targets) // 8, _SMALLEST_BLOCK, _LARGEST_BLOCK))
+        size = min(size, max(_VALUES_IN_A_BLOCK // self.problem.n_classes, 64))
+        if groups is None:
+            return [
+                _TreeBlock(self, order[span], keys[span], targets, None, None)
+                for span in spans(len(order), size)
+            ]
+        numbers = self._numbers[np.minimum(groups, len(self._numbers) - 1)].take(order)
+        # A large group's targets get blocks of their own, and a tree of the group to subtract.
+        is_large = (self.members.sizes(numbers) > _LARGEST_LISTED_GROUP) & self.approximates
+        is_large &= len(self.problem.points) >= _FEWEST_ROWS_TO_SUBTRACT
+        parts: list[tuple[Integers, TreeMethod | None]] = [(np.flatnonzero(~is_large), None)]
+        large = np.flatnonzero(is_large)
+        if large.size:
+            large = large[np.argsort(numbers[large], kind="stable")]
+            for part in np.split(large, np.flatnonzero(np.diff(numbers[large])) + 1):
+                parts.append((part, self._group_alone(numbers[part[:1]])))
+        return [
+            _TreeBlock(self, order[part[span]], keys[part[span]], targets, numbers[part[span]], own)
+            for part, own in parts
+            for span in spans(len(part), size)
+        ]
+
+    def _group_alone(self, group: Integers) -> "TreeMethod":
+        rows, problem = self.members.pairs(group)[1], self.problem
+        points, labels, weights = problem.points[rows], problem.labels[rows], problem.weights[rows]
+        return TreeMethod(
+            replace(problem, points=points, labels=labels, weights=weights, groups=None)
+        )
+
+
+@dataclass
+class _TreeBlock:
+    method: TreeMethod
+    rows: Integers
+    keys: Integers
+    all_targets: Floats
+    groups: Integers | None
+    own_group: TreeMethod | None
+
+    @cached_property
+    def _points(self) -> Floats:
+        return self.all_targets.take(self.rows, axis=0)
+
+    @cached_property
+    def _no_groups(self) -> Floats:
+        return np.full(len(self.rows), -1.0)
+
+    @cached_property
+    def _lane_groups(self) -> Floats:
+        return self._no_groups if self.groups is None else self.groups.astype(np.float64)
+
+    @cached_property
+    def _tree(self) -> Nodes:
+        return build_quadtree(self.keys, self._points, self._no_groups, self._no_groups)
+
+    def ladder(self, kappas: Floats) -> Ladder:
+        problem = self.method.problem
+        assert problem.shape is not None
+        shape, precise = problem.shape, problem.tol < _QUICK_TOLERANCE
+
+        def level(level: int, floor: float = 0.0, slack: Floats | None = None) -> Sums:
+            # Half is kept for rounding, and for the step from a relative error to a log.
+            tolerance = max(problem.tol / 2, 1e-17)
+            tolerances = np.full(len(self.rows), tolerance) if slack is None else tolerance * slack
+            return self._sums(Query(float(kappas[level]), shape, float(floor), precise), tolerances)
+
+        return level
+
+    def nearest(self) -> Floats:
+        sums, everyone = self._empty_sums(), np.arange(len(self.rows))
+        query, loose = Query(_NEAREST_KAPPA, VMF, 0.0, False), np.full(len(self.rows), np.inf)
+        walk(self.method.sources, query, self._points, self._lane_groups, loose, everyone, *sums)
+        return np.maximum(sums.log_scale * (-2 / _NEAREST_KAPPA), 0.0)
+
+    def _empty_sums(self) -> Sums:
+        count = len(self.rows)
+        return Sums(np.zeros(count), np.zeros((self.method.problem.n_classes, count)))
+
+    def _sums(self, query: Query, tolerances: Floats) -> Sums:
+        """Try the quick ways first; a walk that skips the own group answers whatever they cannot."""
+        sums, pending = self._empty_sums(), tolerances < 1
+        errors = self._sums_of_all(query, tolerances, sums.values)
+        if errors is not None:
+            if self.groups is not None:
+                self._subtract_own_group(query, tolerances, sums.values, errors)
+            accurate = errors <= tolerances * (sums.values.sum(axis=0) + query.floor)
+            np.multiply(sums.values, accurate, out=sums.values)
+            pending &= ~accurate
+        chosen = np.flatnonzero(pending)
+        if chosen.size:
+            sources = self.method.sources
+            walk(sources, query, self._points, self._lane_groups, tolerances, chosen, *sums)
+        np.maximum(sums.values, 0.0, out=sums.values)
+        return sums
+
+    def _sums_of_all(self, query: Query, tolerances: Floats, values: Floats) -> Floats | None:
+        """Unscaled sums with nothing left out, for the targets where they help, and their errors."""
+        method, errors = self.method, None
+        if not method.approximates:
+            return None
+        if len(self.rows) >= FEWEST_TARGETS:
+            errors = interpolate(
+                method.sources, query, self._tree, self._points, tolerances, values
+            )
+        if self.groups is None or not method.is_scattered:
+            return errors
+        # A scattered group is in most nodes, where it would bar the use of proxies.
+        if errors is None:
+            errors = np.full(len(self.rows), np.inf)
+        rest = np.flatnonzero(np.isinf(errors) & (tolerances < 1))
+        errors[rest] = self._unscaled_walk(method, query, tolerances, rest, values)
+        return errors
+
+    def _unscaled_walk(
+        self, method: TreeMethod, query: Query, tolerances: Floats, chosen: Integers, values: Floats
+    ) -> Floats:
+        log_scales, strict = np.zeros(len(self.rows)), tolerances / _CANCELLATION_MARGIN
+        errors = walk(
+            method.sources, query, self._points, self._no_groups, strict, chosen, log_scales, values
+        )
+        scales = np.exp(log_scales)
+        values *= scales
+        return np.asarray(errors[chosen] * scales[chosen] + np.finfo(np.float64).tiny)
+
+    def _subtract_own_group(
+        self, query: Query, tolerances: Floats, values: Floats, errors: Floats
+    ) -> None:
+        assert self.groups is not None
+        chosen = np.flatnonzero(np.isfinite(errors))
+        if self.own_group is not None:
+            own = np.zeros_like(values)
+            errors[chosen] += self._unscaled_walk(self.own_group, query, tolerances, chosen, own)
+            values -= own
+            return
+        problem = self.method.problem
+        positions, rows = self.method.members.pairs(self.groups[chosen])
+        targets = chosen[positions]
+        offsets = self._points.take(targets, axis=0) - problem.points.take(rows, axis=0)
+        terms = np.exp(np.einsum("ij,ij->i", offsets, offsets) * (-query.kappa / 2))
+        cells = problem.labels[rows] * len(self.rows) + targets
+        np.subtract.at(values.ravel(), cells, terms * problem.weights[rows])

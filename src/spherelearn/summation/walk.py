@@ -1,0 +1,323 @@
+"""Kernel sums by walking the tree with a packet of eight neighbouring targets at once.
+
+A first walk finds a lower bound on each target's sum. That bound scales the terms, so that sums far
+in the tails neither underflow nor lose relative accuracy. The second walk keeps a bound on the error
+made so far, and skips a node or takes its proxies only for a fraction of the error still allowed.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.compiled import compiled, subroutine
+from spherelearn.summation.chebyshev import LOG2_FACTORIALS, POSITION_ERROR, log2_kappa_factor
+from spherelearn.summation.lanes import (
+    LANES,
+    PRECISE_EXP_ERROR,
+    QUICK_EXP_ERROR,
+    Lanes,
+    any_lane,
+    broadcast,
+    exp2,
+    exp2_above,
+    lane,
+    load,
+    log2_above,
+    maximum,
+    minimum,
+    store,
+    where,
+)
+from spherelearn.summation.proxies import GRADES, ORDERS
+from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes
+from spherelearn.summation.shapes import EPANECHNIKOV, HALF_GAUSSIAN, UNIFORM, VMF
+
+_LOG2_E = math.log2(math.e)
+_NOTHING = -1e300
+# The first walk stops within this many bits of the largest term.
+_SURVEY_SLACK = 3.0
+_SHARE_OF_ALLOWANCE = 1 / 8
+# Signed weights magnify rounding by up to the Lebesgue constant of their grid.
+_LEBESGUE = 8.0
+_PACKET_FIELDS = 5
+
+
+class Sources(NamedTuple):
+    """The tree; `rows` and `labels` hold the data in Morton order and then the proxies."""
+
+    nodes: Nodes
+    proxies: NDArray[Any]
+    rows: Floats
+    labels: NDArray[np.int32]
+    groups: Floats
+
+
+class Query(NamedTuple):
+    """Each sum may err by its target's tolerance times (the total over classes + `floor`)."""
+
+    kappa: float
+    shape: int
+    floor: float
+    precise: bool
+
+
+class _Packet(NamedTuple):
+    x: Lanes
+    y: Lanes
+    z: Lanes
+    group: Lanes
+
+
+@subroutine
+def _squared_distance(packet: _Packet, x: float, y: float, z: float) -> Lanes:
+    dx, dy, dz = packet.x - x, packet.y - y, packet.z - z
+    return dx * dx + dy * dy + dz * dz
+
+
+@subroutine
+def _squared_gap(packet: _Packet, box: Node) -> Lanes:
+    dx = packet.x - minimum(maximum(packet.x, box.low_x), box.high_x)
+    dy = packet.y - minimum(maximum(packet.y, box.low_y), box.high_y)
+    dz = packet.z - minimum(maximum(packet.z, box.low_z), box.high_z)
+    return dx * dx + dy * dy + dz * dz
+
+
+@subroutine
+def _log2_kernel(squared: Lanes, query: Query) -> Lanes:
+    """Exact for the smooth kernels, and an upper bound for the compact ones."""
+    if query.shape == VMF:
+        return squared * (-0.5 * _LOG2_E * query.kappa)
+    t = squared * (0.5 * query.kappa)
+    if query.shape == HALF_GAUSSIAN:
+        return t * t * -_LOG2_E
+    return where(t < 1.0, 0.0, _NOTHING)
+
+
+@subroutine
+def _may_hold_own_group(packet: _Packet, node: Node) -> Lanes:
+    return (node.lowest_group <= packet.group) & (packet.group <= node.highest_group)
+
+
+@subroutine
+def _log2_ceiling(packet: _Packet, node: Node, query: Query) -> Lanes:
+    """An upper bound on what the node adds to each sum."""
+    ceiling = _log2_kernel(_squared_gap(packet, node), query) + node.log2_weight
+    if node.lowest_group == node.highest_group:
+        return where(packet.group == node.lowest_group, _NOTHING, ceiling)
+    return ceiling
+
+
+@subroutine
+def _push_children(packet: _Packet, nodes: Nodes, node: Node, stack: Integers, height: int) -> int:
+    """Put the child nearest to the packet on top, since it does most to tighten the bounds."""
+    x, y, z = lane(packet.x, LANES // 2), lane(packet.y, LANES // 2), lane(packet.z, LANES // 2)
+    nearest, least = height, np.inf
+    for child in range(node.first_child, node.end_child):
+        dx, dy, dz = nodes[child].mean_x - x, nodes[child].mean_y - y, nodes[child].mean_z - z
+        squared = dx * dx + dy * dy + dz * dz
+        nearest, least = height if squared < least else nearest, min(squared, least)
+        stack[height] = child
+        height += 1
+    stack[nearest], stack[height - 1] = stack[height - 1], stack[nearest]
+    return height
+
+
+@subroutine
+def _survey(packet: _Packet, sources: Sources, query: Query, stack: Integers) -> Lanes:
+    """Log2 of a lower bound on each sum plus the floor, which no single term far exceeds."""
+    nodes, rows = sources.nodes, sources.rows
+    best = broadcast(math.log2(query.floor) if query.floor > 0 else _NOTHING)
+    stack[0], height = 0, 1
+    while height:
+        height -= 1
+        node = nodes[stack[height]]
+        ceiling = _log2_ceiling(packet, node, query)
+        if query.shape == VMF:
+            # By Jensen's inequality, the kernel at the mean squared distance is a lower bound.
+            squared = _squared_distance(packet, node.mean_x, node.mean_y, node.mean_z)
+            bound = _log2_kernel(squared + node.variance, query) + node.log2_weight
+            best = where(_may_hold_own_group(packet, node), best, maximum(best, bound))
+        if not any_lane(ceiling > best + _SURVEY_SLACK):
+            continue
+        if node.first_child < node.end_child:
+            height = _push_children(packet, nodes, node, stack, height)
+            continue
+        for row in range(node.start, node.stop):
+            squared = _squared_distance(packet, rows[row, 0], rows[row, 1], rows[row, 2])
+            log2_weight = log2_above(broadcast(abs(rows[row, 3]))) - 0.09
+            term = _log2_kernel(squared, query) + log2_weight
+            best = where(packet.group == sources.groups[row], best, maximum(best, term))
+    return best
+
+
+@subroutine
+def _add_rows(
+    packet: _Packet,
+    sources: Sources,
+    query: Query,
+    run: tuple[int, int],
+    masked: bool,
+    scale: Lanes,
+    sums: Floats,
+) -> Lanes:
+    """Add a run of rows to the sums of their classes, and return what was added in all."""
+    rows, labels = sources.rows, sources.labels
+    added = part = broadcast(0.0)
+    label = labels[run[0]]
+    for row in range(np.uint64(run[0]), np.uint64(run[1])):
+        if labels[row] != label:
+            store(sums, label * LANES, load(sums, label * LANES) + part)
+            added, part, label = added + part, broadcast(0.0), labels[row]
+        squared = _squared_distance(packet, rows[row, 0], rows[row, 1], rows[row, 2])
+        if query.shape == EPANECHNIKOV:
+            kernel = maximum(1.0 - squared * (0.5 * query.kappa), 0.0)
+        elif query.shape == UNIFORM:
+            kernel = where(squared * (0.5 * query.kappa) < 1.0, 1.0, 0.0)
+        else:
+            kernel = exp2(_log2_kernel(squared, query) - scale, query.precise)
+        if masked:
+            kernel = where(packet.group == sources.groups[row], 0.0, kernel)
+        part += kernel * rows[row, 3]
+    store(sums, label * LANES, load(sums, label * LANES) + part)
+    return added + part
+
+
+@subroutine
+def _choose_proxy(
+    packet: _Packet, proxy: Any, query: Query, log2_weight: Lanes, allowed: Lanes, factors: Floats
+) -> tuple[int, Lanes]:
+    """The cheapest grade whose error is allowed, or -1, and the bound on that error."""
+    squared = _squared_gap(packet, proxy) * query.kappa
+    log2_ceiling = log2_weight - squared * (0.5 * _LOG2_E)
+    exp_error = PRECISE_EXP_ERROR if query.precise else QUICK_EXP_ERROR
+    misplacement = POSITION_ERROR * math.sqrt(query.kappa) * (1.0 + 0.5 * squared)
+    rounding = exp2_above(log2_ceiling) * (misplacement + _LEBESGUE * exp_error)
+    for grade in range(GRADES):
+        if proxy.stop[grade]:
+            order = ORDERS[grade]
+            derivative = minimum(
+                squared * (0.25 * _LOG2_E) + 0.5 * LOG2_FACTORIALS[order],
+                log2_above(maximum(squared, order)) * (0.5 * order),
+            )
+            log2_error = derivative + (proxy.log2_error[grade] + factors[grade])
+            error = exp2_above(log2_ceiling + log2_error) + rounding
+            if not any_lane(error > allowed):
+                return grade, error
+    return -1, rounding
+
+
+@subroutine
+def _sum_packet(
+    packet: _Packet,
+    tolerance: Lanes,
+    sources: Sources,
+    query: Query,
+    stack: Integers,
+    factors: Floats,
+    sums: Floats,
+) -> tuple[Lanes, Lanes]:
+    """Add to `sums`, in units of ``2 ** scale``. Returns that scale and the error bound."""
+    scale = least = total = error = broadcast(0.0)
+    floor = broadcast(query.floor)
+    if query.shape == VMF or query.shape == HALF_GAUSSIAN:
+        scale = _survey(packet, sources, query, stack)
+        floor = exp2(0.0 - scale, query.precise) * query.floor
+        least = broadcast(1.0)
+    stack[0], height = 0, 1
+    while height:
+        height -= 1
+        node = sources.nodes[stack[height]]
+        allowed = maximum(tolerance * maximum(total + floor, least) - error, 0.0)
+        allowed *= _SHARE_OF_ALLOWANCE
+        log2_ceiling = _log2_ceiling(packet, node, query)
+        ceiling = exp2_above(where(log2_ceiling > _NOTHING, log2_ceiling - scale, _NOTHING))
+        if not any_lane(ceiling > allowed):
+            error += ceiling
+            continue
+        masked = any_lane(_may_hold_own_group(packet, node))
+        grade, proxy_error = -1, ceiling
+        if node.proxy >= 0 and query.shape == VMF and not masked:
+            proxy = sources.proxies[node.proxy]
+            grade, proxy_error = _choose_proxy(
+                packet, proxy, query, node.log2_weight - scale, allowed, factors
+            )
+        if grade >= 0:
+            error += proxy_error
+            run = sources.proxies[node.proxy].start[grade], sources.proxies[node.proxy].stop[grade]
+        elif node.first_child == node.end_child:
+            run = node.start + 0, node.stop + 0
+        else:
+            height = _push_children(packet, sources.nodes, node, stack, height)
+            continue
+        total += _add_rows(packet, sources, query, run, masked, scale, sums)
+    return scale, error + total * (PRECISE_EXP_ERROR if query.precise else QUICK_EXP_ERROR)
+
+
+@compiled
+def _walk(
+    sources: Sources,
+    query: Query,
+    points: Floats,
+    groups: Floats,
+    tolerances: Floats,
+    chosen: Integers,
+    scratch: tuple[Integers, Floats, Floats, Floats],
+    log_scales: Floats,
+    values: Floats,
+    errors: Floats,
+) -> None:
+    stack, factors, staged, sums = scratch
+    for grade in range(GRADES):
+        factors[grade] = log2_kappa_factor(query.kappa, ORDERS[grade])
+    for first in range(0, len(chosen), LANES):
+        count = min(LANES, len(chosen) - first)
+        for k in range(LANES):
+            target = chosen[first + min(k, count - 1)]
+            for axis in range(3):
+                staged[axis, k] = points[target, axis]
+            staged[3, k], staged[4, k] = groups[target], tolerances[target]
+        packet = _Packet(
+            load(staged, 0), load(staged, LANES), load(staged, 2 * LANES), load(staged, 3 * LANES)
+        )
+        scale, error = _sum_packet(
+            packet, load(staged, 4 * LANES), sources, query, stack, factors, sums
+        )
+        store(staged, 0, scale * (1 / _LOG2_E))
+        store(staged, LANES, error)
+        for k in range(count):
+            log_scales[chosen[first + k]], errors[chosen[first + k]] = staged[0, k], staged[1, k]
+        for label in range(len(values)):
+            class_sums = load(sums, label * LANES)
+            if any_lane(class_sums > 0.0) or any_lane(class_sums < 0.0):
+                for k in range(count):
+                    values[label, chosen[first + k]] = sums[label, k]
+                store(sums, label * LANES, broadcast(0.0))
+
+
+def walk(
+    sources: Sources,
+    query: Query,
+    points: Floats,
+    groups: Floats,
+    tolerances: Floats,
+    chosen: Integers,
+    log_scales: Floats,
+    values: Floats,
+) -> Floats:
+    """Fill the `chosen` columns of `values`, which start at zero, and of `log_scales`.
+
+    A target skips the sources in its own group; a negative group skips none. Returns each chosen
+    target's bound on the sum over classes of its errors, in the units of its values.
+    """
+    scratch = (
+        np.empty(STACK_SIZE, np.int64),
+        np.empty(GRADES),
+        np.empty((_PACKET_FIELDS, LANES)),
+        np.zeros((len(values), LANES)),
+    )
+    errors = np.empty(len(points))
+    _walk(sources, query, points, groups, tolerances, chosen, scratch, log_scales, values, errors)
+    return errors
