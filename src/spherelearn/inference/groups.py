@@ -1,0 +1,101 @@
+"""Rows in groups, as the summaries and tests of means take them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spherelearn.distributions.mean_directions import MeanDirections
+from spherelearn.distributions.statistics import ClassStatistics
+from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
+from spherelearn.geometry.samples import check_weights, encode
+from spherelearn.runtime.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Unit rows with group numbers.
+
+    Axes on the circle become vectors when their angles are doubled. So `axial` is true only for
+    axes on the sphere and above, and `folds` (1 or 2) is what the angles were multiplied by.
+    """
+
+    points: Floats
+    labels: Integers
+    names: list[Any]
+    axial: bool = False
+    folds: int = 1
+    weights: Floats | None = None
+    matrices: bool = True
+
+    @classmethod
+    def read(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        coordinates: str,
+        period: float,
+        axial: bool,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Check and convert a user's arguments."""
+        points = to_points(X, coordinates, period)
+        weights = check_weights(sample_weight, len(points))
+        names, labels = encode(y, len(points))
+        axial = axial or coordinates in AXIAL_COORDINATES
+        doubled = axial and points.shape[1] == 2
+        if doubled:
+            points = (points.view(np.complex128) ** 2).view(np.float64)
+        return cls(
+            points,
+            labels,
+            names.tolist(),
+            axial and not doubled,
+            2 if doubled else 1,
+            None if sample_weight is None else weights,
+        )
+
+    @property
+    def dimension(self) -> int:
+        return int(self.points.shape[1])
+
+    @cached_property
+    def counts(self) -> Integers:
+        return np.bincount(self.labels, minlength=len(self.names))
+
+    @cached_property
+    def statistics(self) -> ClassStatistics:
+        return ClassStatistics.of(
+            self.points,
+            self.labels,
+            len(self.names),
+            self.weights,
+            matrices=self.matrices or self.axial,
+            axial=self.axial,
+        )
+
+    @cached_property
+    def directions(self) -> MeanDirections:
+        if self.axial:
+            return MeanDirections.of_axes(self.points, self.labels, len(self.names), self.weights)
+        return MeanDirections.of_vectors(self.statistics)
+
+    def only(self, chosen: Integers) -> Self:
+        """The rows of some groups, given in increasing order. Weights are dropped."""
+        rows = np.isin(self.labels, chosen)
+        return replace(
+            self,
+            points=self.points[rows],
+            labels=np.searchsorted(chosen, self.labels[rows]),
+            names=[self.names[group] for group in chosen],
+            weights=None,
+        )
+
+    def unfolded(self, mean: Floats) -> Floats:
+        """A mean of `points` as a direction in the user's own space."""
+        if self.folds == 1:
+            return mean
+        angle = np.arctan2(mean[1], mean[0]) % (2 * np.pi) / 2
+        return np.array([np.cos(angle), np.sin(angle)])

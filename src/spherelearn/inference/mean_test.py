@@ -1,0 +1,254 @@
+"""Do the groups have the same mean direction?"""
+
+import logging
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_SPREAD
+from spherelearn.geometry.distances import angle_between
+from spherelearn.inference import mean_statistics
+from spherelearn.inference.groups import Groups
+from spherelearn.inference.mean_permutation import permutation_test
+from spherelearn.runtime.arrays import Floats, Integers, Seed
+from spherelearn.runtime.progress import track
+from spherelearn.runtime.threads import spans
+
+METHODS = ("welch", "hotelling", "likelihood-ratio", "watson-williams", "permutation")
+MOST_GROUPS = 10_000
+MOST_GROUPS_IN_PAIRS = 50
+
+_LARGEST_PERMUTED_COVARIANCE = 10
+_PAIR_COLUMNS = ["first", "second", "angle", "statistic", "pvalue", "adjusted_pvalue"]
+_USE_PERMUTATION = 'Use method="permutation" (--method permutation).'
+
+
+@dataclass(frozen=True)
+class MeanTest:
+    """The result of `mean_test`.
+
+    Attributes
+    ----------
+    method : str
+    statistic, pvalue : float or None
+        None where the method cannot be trusted on these data; `reason` then says why.
+    angle : float or None
+        Degrees between the two means, or the two farthest apart. None if a group has no mean.
+    pairwise : pandas.DataFrame
+        A row for each pair of groups: first, second, angle, statistic, pvalue and
+        adjusted_pvalue (Holm's), with NaN for what is withheld. Empty beyond 50 groups.
+    reason : str or None
+    """
+
+    method: str
+    statistic: float | None
+    pvalue: float | None
+    angle: float | None
+    pairwise: pd.DataFrame = field(repr=False, compare=False)
+    reason: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain values."""
+        return {**vars(self), "pairwise": self.pairwise.to_dict("records")}
+
+
+def mean_test(
+    X: ArrayLike,
+    y: ArrayLike,
+    method: str = "welch",
+    *,
+    coordinates: str = "unit",
+    period: float = 360,
+    axial: bool = False,
+    corrected: bool | None = None,
+    n_permutations: int = 999,
+    rng: Seed = 0,
+) -> MeanTest:
+    """Test whether two or more groups have the same mean direction, or principal axis.
+
+    Parameters
+    ----------
+    X, y : the rows, and the group of each
+    method : str
+        "welch" lets each group have its own spread and shape, and needs five rows a group.
+        "hotelling" and "likelihood-ratio" assume one shape, shared by parallel transport (off
+        the sphere the latter assumes one kappa). "watson-williams" assumes round, concentrated
+        groups with one kappa. "permutation" takes any number of rows and dimensions.
+    coordinates, period, axial
+        How the rows of X are written, and whether x and -x are the same.
+    corrected : bool, optional
+        Whether to apply the small-sample factor of "likelihood-ratio" (by default, yes) or the
+        low-concentration factor of "watson-williams" (by default, no).
+    n_permutations, rng
+        For "permutation".
+
+    Examples
+    --------
+    >>> bearings = [350, 355, 0, 5, 10, 20, 40, 45, 50, 70]
+    >>> result = mean_test(bearings, list("aaaaabbbbb"), coordinates="angle")
+    >>> round(result.angle), result.pvalue < 0.01
+    (45, True)
+    """
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
+    if n_permutations < 1:
+        raise ValueError(f"n_permutations must be 1 or more, not {n_permutations!r}.")
+    groups = Groups.read(X, y, coordinates, period, axial)
+    n_groups = len(groups.names)
+    if not 2 <= n_groups <= MOST_GROUPS:
+        raise ValueError(
+            f"A test needs from 2 to {MOST_GROUPS:,} groups, but the label gives {n_groups:,}. "
+            "Choose another column."
+        )
+    if groups.axial and method in ("likelihood-ratio", "watson-williams"):
+        raise ValueError(
+            f'"{method}" averages vectors, which is wrong for axes. '
+            'Use "welch", "hotelling" or "permutation", which compare principal axes.'
+        )
+    test = _Test(
+        replace(groups, matrices=_uses_matrices(method, groups)),
+        method,
+        method == "likelihood-ratio" if corrected is None else corrected,
+        n_permutations,
+        np.random.default_rng(rng),
+    )
+    everyone = np.arange(n_groups)
+    reason = test.obstacle(everyone)
+    outcome = (None, None) if reason else test.run(everyone)
+    return MeanTest(method, *outcome, test.widest_angle(), test.pairwise(outcome), reason)
+
+
+def _fewest_rows(dimension: int) -> int:
+    """The smallest group with which Welch's test keeps its level."""
+    return max(5, 2 * dimension - 1)
+
+
+def _uses_matrices(method: str, groups: Groups) -> bool:
+    dimension, counts = groups.dimension, groups.counts
+    if method == "permutation":
+        return bool(
+            dimension <= _LARGEST_PERMUTED_COVARIANCE and counts.min() >= _fewest_rows(dimension)
+        )
+    if method in ("welch", "hotelling"):
+        # With fewer rows than dimensions nothing will be tested, so nothing large is computed.
+        return bool(2 * counts.max() > dimension or counts.sum() - len(counts) > dimension)
+    return dimension == 3
+
+
+@dataclass(frozen=True)
+class _Test:
+    """One method, to be applied to all the groups and then to each pair."""
+
+    groups: Groups
+    method: str
+    corrected: bool
+    n_permutations: int
+    rng: np.random.Generator
+
+    def obstacle(self, chosen: Integers) -> str | None:
+        """Why these groups get no p-value, if they do not."""
+        groups, dimension = self.groups, self.groups.dimension
+        counts, exists = groups.counts[chosen], groups.directions.exists[chosen]
+        if not exists.all():
+            kind = "principal axis" if groups.axial else "mean direction"
+            return (
+                f"The rows of group {groups.names[chosen[exists.argmin()]]!r} balance, so it has "
+                f"no {kind}. Compare the whole distributions instead (distribution_test)."
+            )
+        if self.method == "permutation":
+            return None
+        if self.method == "welch" and counts.min() < _fewest_rows(dimension):
+            return (
+                f"Group {groups.names[chosen[counts.argmin()]]!r} has too few rows "
+                f"({counts.min()}); the test needs {_fewest_rows(dimension)} in each group to "
+                f"keep its false alarms at the stated level. {_USE_PERMUTATION}"
+            )
+        estimates_shape = self.method != "watson-williams" and dimension == 3
+        spare = dimension + 1 if self.method == "hotelling" or estimates_shape else 2
+        if counts.sum() < len(chosen) + spare:
+            return (
+                f"There are {counts.sum()} rows, and the test needs {len(chosen) + spare}. "
+                f"{_USE_PERMUTATION}"
+            )
+        if groups.statistics.spreads[chosen].max() < NEGLIGIBLE_SPREAD:
+            return f"Within each group all rows are the same direction. {_USE_PERMUTATION}"
+        return None
+
+    def run(self, chosen: Integers) -> tuple[float, float]:
+        """The statistic and p-value for these groups."""
+        groups, one_data_set = self.groups, chosen[None]
+        if self.method == "permutation":
+            return permutation_test(groups.only(chosen), self.n_permutations, self.rng)
+        if self.method == "welch":
+            outcome = mean_statistics.welch(groups.directions[one_data_set], groups.axial)
+        elif self.method == "hotelling":
+            outcome = mean_statistics.hotelling(groups.directions[one_data_set], groups.axial)
+        elif self.method == "watson-williams":
+            outcome = mean_statistics.watson_williams(
+                groups.statistics[one_data_set], self.corrected
+            )
+        else:
+            outcome = mean_statistics.likelihood_ratio(
+                groups.statistics[one_data_set], self.corrected
+            )
+        return outcome[0].item(), outcome[1].item()
+
+    def _angle(self, first: int, second: int) -> float:
+        groups, directions = self.groups, self.groups.directions
+        if not directions.exists[[first, second]].all():
+            return np.nan
+        angle = angle_between(*directions.means[[first, second]], axial=groups.axial)
+        return float(angle) / groups.folds
+
+    def widest_angle(self) -> float | None:
+        """Degrees between the two means that are farthest apart."""
+        means = self.groups.directions.means
+        if not self.groups.directions.exists.all():
+            return None
+        # Offsets from one mean keep their digits when all the means are close.
+        if self.groups.axial:
+            means = means * np.copysign(1, means @ means[0])[:, None]
+        offsets = means - means[0]
+        squares = np.vecdot(offsets, offsets)
+        farthest = np.empty(len(means), np.int64)
+        for span in spans(len(means), 256):
+            chords = squares[span, None] + squares - 2 * offsets[span] @ offsets.T
+            if self.groups.axial:
+                chords = np.minimum(chords, 4 - chords)
+            farthest[span] = chords.argmax(axis=1)
+        first = int(angle_between(means, means[farthest], axial=self.groups.axial).argmax())
+        return self._angle(first, int(farthest[first]))
+
+    def pairwise(self, overall: tuple[float | None, float | None]) -> pd.DataFrame:
+        """The same test on each pair."""
+        names = self.groups.names
+        if len(names) > MOST_GROUPS_IN_PAIRS:
+            logging.getLogger("spherelearn").info(
+                "Pairs are not tested among more than %d groups.", MOST_GROUPS_IN_PAIRS
+            )
+            return pd.DataFrame(columns=_PAIR_COLUMNS)
+        pairs = np.array(list(combinations(range(len(names)), 2)))
+        outcomes = [overall]
+        if len(pairs) > 1:
+            outcomes = [
+                (None, None) if self.obstacle(pair) else self.run(pair)
+                for pair in track(pairs, "Testing pairs", len(pairs))
+            ]
+        statistics, pvalues = np.array(outcomes, dtype=np.float64).T
+        first, second = ([names[group] for group in side] for side in pairs.T)
+        angles = [self._angle(*pair) for pair in pairs]
+        columns = first, second, angles, statistics, pvalues, holm(pvalues)
+        return pd.DataFrame(dict(zip(_PAIR_COLUMNS, columns, strict=True)))
+
+
+def holm(pvalues: Floats) -> Floats:
+    """Holm's adjustment for several tests. NaN marks a test that was not made."""
+    made = np.count_nonzero(~np.isnan(pvalues))
+    order = np.argsort(pvalues)[:made]
+    adjusted = np.full_like(pvalues, np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(pvalues[order] * np.arange(made, 0, -1)), 1)
+    return adjusted

@@ -1,0 +1,44 @@
+"""What the tests mean, in plain words."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from spherelearn.inference.distribution_test import DistributionTest
+    from spherelearn.inference.mean_test import MeanTest
+
+LEVEL = 0.05
+
+
+def format_pvalue(pvalue: float) -> str:
+    """Two significant figures. No reference distribution here is to be trusted far in its tail."""
+    return "< 0.0001" if pvalue < 1e-4 else f"{pvalue:.2g}"
+
+
+def quote_pvalue(pvalue: float) -> str:
+    """``p = 0.03`` or ``p < 0.0001``."""
+    return f"p = {format_pvalue(pvalue)}".replace("= <", "<")
+
+
+def explain(mean_result: "MeanTest", distribution_result: "DistributionTest") -> str:
+    """One or two sentences on how the groups differ, at the 5% level."""
+    differs, overall = distribution_result.pvalue <= LEVEL, quote_pvalue(distribution_result.pvalue)
+    if mean_result.pvalue is None:
+        finding = "The groups differ" if differs else "There is no evidence that the groups differ"
+        return f"{finding} ({overall}). Their means could not be tested."
+    means = quote_pvalue(mean_result.pvalue)
+    up_to = "" if len(mean_result.pairwise) == 1 else "up to "
+    gap = f"{up_to}{mean_result.angle:.3g} degrees"
+    if mean_result.pvalue <= LEVEL:
+        finding = f"The groups have different means, {gap} apart ({means})."
+        if differs:
+            return finding
+        return f"{finding} The broader test of any difference does not confirm it ({overall})."
+    if differs:
+        return (
+            f"The groups differ ({overall}), probably in spread or shape: chance could account "
+            f"for the gap of {gap} between their means ({means})."
+        )
+    return (
+        f"There is no evidence that the groups differ, in their means ({means}) or otherwise "
+        f"({overall}). That does not show that they are the same."
+    )
