@@ -1,0 +1,144 @@
+"""What the kernel estimators share: their training rows, and the sums over them."""
+
+import math
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from spherelearn.geometry.samples import encode
+from spherelearn.geometry.widths import Width
+from spherelearn.models.base import DirectionalEstimator, require_shape
+from spherelearn.runtime.arrays import Booleans, Floats, Integers
+from spherelearn.runtime.threads import thread_count
+from spherelearn.smoothing.kernels import get_kernel
+from spherelearn.smoothing.leaving_out import Targets
+from spherelearn.smoothing.smoother import Smoother
+
+Kappa: TypeAlias = float | Width | str
+
+# A width of 1e-12 radians is near the rounding of the coordinates themselves.
+MAX_KAPPA = 1e24
+MAX_ROWS = 2**29
+_NEGLIGIBLE_WEIGHT = 1e-100
+
+
+def fixed_kappa(value: object, selectors: tuple[str, ...]) -> float:
+    """The concentration meant by a number, a `Width`, or text such as ``"100 km"``."""
+    width = Width.parse(value) if isinstance(value, str) else value
+    kappa = width.kappa if isinstance(width, Width) else width
+    if isinstance(kappa, bool) or not isinstance(kappa, Real) or not 0 <= float(kappa) <= MAX_KAPPA:
+        names = ", ".join(f'"{name}"' for name in selectors)
+        raise ValueError(
+            f'kappa must be a number from 0 to {MAX_KAPPA:g}, a width such as "100 km" or '
+            f'"2 deg", or one of {names}; not {value!r}.'
+        )
+    return float(kappa)
+
+
+def require_kappas(name: str, value: object, *shape: int) -> None:
+    """For `check_state`: raise ValueError unless `value` holds concentrations of this shape."""
+    kappas = np.asarray(value)
+    require_shape(name, kappas, *shape)
+    if not ((kappas >= 0) & (kappas <= MAX_KAPPA)).all():
+        raise ValueError(f"{name} is out of range.")
+
+
+def training_rows(
+    points: Floats, labels: Integers, weights: Floats, groups: ArrayLike | None
+) -> Targets:
+    """The rows that carry weight, with their groups as numbers."""
+    if len(points) > MAX_ROWS:
+        raise ValueError(f"The limit in memory is {MAX_ROWS:,} rows; use spherelearn.dask.")
+    numbers = None if groups is None else encode(groups, len(points), "group")[1]
+    rows, kept = (
+        Targets(points, labels, weights, numbers),
+        weights > weights.max() * _NEGLIGIBLE_WEIGHT,
+    )
+    if not kept.all():
+        rows = rows.take(np.flatnonzero(kept))
+    if rows.groups is not None and rows.groups.min() == rows.groups.max():
+        raise ValueError("All rows are in one group, so none can be left out. Omit the groups.")
+    return rows
+
+
+class KernelEstimator(DirectionalEstimator):
+    """An estimator that keeps its training rows.
+
+    Attributes
+    ----------
+    points_ : array of shape (rows, d)
+        The training directions as unit rows. Copies may have been merged.
+    labels_ : array of shape (rows,)
+        Their class numbers.
+    weights_ : array of shape (rows,)
+    """
+
+    tol: float
+    n_jobs: int | None
+    points_: Floats
+    labels_: Integers
+    weights_: Floats
+
+    def distance_to_data(self, X: ArrayLike) -> Floats:
+        """The angle in degrees from each row to the nearest training row."""
+        squared = self._smoother().sums.nearest(self._query_points(X))
+        return np.asarray(np.degrees(2 * np.arcsin(np.sqrt(squared) / 2)))
+
+    def is_far_at(self, points: Floats) -> Booleans:
+        smoother = self._smoother()
+        return smoother.sums.nearest(points) > smoother.far_gap
+
+    def check_state(self) -> None:
+        self._check_settings()
+        count = np.size(self.weights_)
+        require_shape("points_", self.points_, count, self.dimension_)
+        require_shape("labels_", self.labels_, count)
+        require_shape("weights_", self.weights_, count)
+        kinds = self.points_.dtype, self.labels_.dtype, self.weights_.dtype
+        if kinds != (np.float64, np.int64, np.float64) or not 0 < count <= MAX_ROWS:
+            raise ValueError("The training rows are missing or of the wrong type.")
+        with np.errstate(over="ignore"):
+            lengths = np.einsum("ij,ij->i", self.points_, self.points_)
+        if self.dimension_ < 2 or np.abs(lengths - 1).max() > 1e-12:
+            raise ValueError("points_ are not unit vectors.")
+        if self.labels_.min() < 0 or self.labels_.max() >= len(self._class_factors()):
+            raise ValueError("labels_ are not class numbers.")
+        if not 0 < self.weights_.sum() < math.inf or not self.weights_.all():
+            raise ValueError("weights_ are out of range.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The trees are quicker to rebuild than to store.
+        return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
+
+    def _check_settings(self) -> None:
+        if not isinstance(self.tol, Real) or not 0 <= self.tol <= 0.1:
+            raise ValueError(f"tol must be a number from 0 to 0.1, not {self.tol!r}.")
+        thread_count(self.n_jobs)
+        get_kernel(getattr(self, "kernel", "vmf"))
+
+    def _class_factors(self) -> Floats:
+        """What each class's weights are multiplied by in the sums."""
+        return np.array([1 / self.weights_.sum()])
+
+    def _keep(self, rows: Targets) -> Smoother:
+        """Make `rows` the training data."""
+        self.points_, self.labels_, self.weights_ = rows.points, rows.labels, rows.weights
+        factors = self._class_factors()
+        weights = rows.weights * (factors[rows.labels] if len(factors) > 1 else factors)
+        sources = Targets(rows.points, rows.labels, weights, rows.groups)
+        if not weights.all():  # A class may have a prior of zero.
+            sources = sources.take(np.flatnonzero(weights))
+        kernel = get_kernel(getattr(self, "kernel", "vmf"))
+        self._cache = Smoother(sources, len(factors), kernel, self.is_axial, self.tol, self.n_jobs)
+        return self._cache
+
+    def _smoother(self) -> Smoother:
+        smoother: Smoother | None = getattr(self, "_cache", None)
+        if smoother is None or (smoother.tol, smoother.n_jobs) != (self.tol, self.n_jobs):
+            check_is_fitted(self)
+            self._check_settings()
+            smoother = self._keep(Targets(self.points_, self.labels_, self.weights_, None))
+        return smoother

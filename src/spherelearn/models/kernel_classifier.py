@@ -1,0 +1,224 @@
+"""The kernel density classifier of Di Marzio, Fensore, Panzera and Taylor."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spherelearn.geometry.coordinates import Coordinates
+from spherelearn.geometry.samples import encode
+from spherelearn.geometry.widths import Width
+from spherelearn.models.base import Priors, ProbabilityInterval, require_shape, softmax
+from spherelearn.models.kernel_base import Kappa, fixed_kappa, require_kappas, training_rows
+from spherelearn.models.kernel_rule import KernelRule, wilson_interval
+from spherelearn.runtime.arrays import Floats, Seed
+from spherelearn.smoothing.classifier_selection import CRITERIA, select_for_classifier
+from spherelearn.smoothing.kernels import KernelLike
+from spherelearn.smoothing.leaving_out import Targets, hold_out
+from spherelearn.smoothing.plug_in import plug_in_kappas
+from spherelearn.smoothing.search import Columns
+from spherelearn.summation import Block
+
+SELECTORS = (*CRITERIA, "plug-in")
+
+
+class KernelClassifier(KernelRule):
+    """Each class's prior times its kernel density estimate, normalised: the paper's equation (7).
+
+    Parameters
+    ----------
+    kappa : float, Width, str, or one float or Width a class
+        The kernel's concentration; a width such as ``"100 km"``; or a selector. ``"brier"``,
+        ``"likelihood"`` and ``"weighted"`` (the Brier score weighted by a pilot density) score rows
+        that are left out. ``"plug-in"`` minimises the asymptotic error, with one kappa a class.
+    per_class : bool
+        Whether the leave-out selectors choose one kappa for each class.
+    priors : None, "equal", array or dict
+        The default is the class shares. ``"equal"`` is the paper's density-difference rule.
+    kernel, coordinates, period, axial, n_jobs
+        As for `KernelDensity`. Where a compact kernel sees no data, the answer is the priors.
+    tol : float
+        The largest error in any probability or log density; 0 asks for the plain sum.
+
+    Attributes
+    ----------
+    kappa_ : float, or array of shape (classes,)
+    width_ : Width, or a list of them
+    cv_results_ : dict or None
+        ``"brier"``, ``"log_loss"`` and ``"error"`` at each common ``"kappa"`` tried. Unless it is
+        the criterion, the log-loss counts probabilities below 1e-6 as 1e-6.
+
+    Examples
+    --------
+    >>> model = KernelClassifier("500 km", coordinates="latlon")
+    >>> model.fit([[0, 179], [0, -175]], ["A", "B"]).predict([[0, -179.5]]).tolist()
+    ['A']
+    """
+
+    kappa_: float | Floats
+    cv_results_: Columns | None
+
+    def __init__(
+        self,
+        kappa: Kappa | Sequence[Kappa] | Floats = "brier",
+        per_class: bool = False,
+        priors: Priors = None,
+        *,
+        kernel: KernelLike = "vmf",
+        coordinates: Coordinates = "unit",
+        period: float = 360,
+        axial: bool = False,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kappa = kappa
+        self.per_class = per_class
+        self.priors = priors
+        self.kernel = kernel
+        self.coordinates = coordinates
+        self.period = period
+        self.axial = axial
+        self.tol = tol
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        validation: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> Self:
+        """Keep the rows and choose kappa.
+
+        Rows of one group are left out together. With ``validation=(X, y)``, kappa is chosen to
+        classify that sample instead, as the paper's forecast selector does.
+        """
+        self._check_settings()
+        rows = training_rows(*self._training_data(X, y, sample_weight), groups)
+        shares, count = rows.weights / self.class_weights_[rows.labels], len(self.classes_)
+        self.class_sizes_ = 1 / np.clip(np.bincount(rows.labels, shares**2, count), 1e-300, None)
+        self.cv_results_ = None
+        if isinstance(self.kappa, str) and self.kappa in CRITERIA:
+            sample = hold_out(rows, self.is_axial)
+            self.kappa_, self.cv_results_ = select_for_classifier(
+                self.kappa,
+                self._keep(sample.sources),
+                sample,
+                None if validation is None else self._validation_rows(*validation),
+                fixed_priors=self.priors is not None,
+                per_class=self.per_class,
+            )
+        elif validation is not None:
+            raise ValueError(f"A validation sample needs kappa to be one of {list(CRITERIA)}.")
+        elif isinstance(self.kappa, str) and self.kappa == "plug-in":
+            kappas = plug_in_kappas(
+                rows.points, rows.labels, rows.weights, self.priors_, self.is_axial
+            )
+            kernel = self._keep(rows.ungrouped()).kernel
+            self.kappa_ = kernel.equivalent_kappa(self.dimension_, kappas)
+        else:
+            self.kappa_ = self._given_kappa()
+            self._keep(rows.ungrouped())
+        return self
+
+    def _given_kappa(self) -> float | Floats:
+        if np.ndim(np.asarray(self.kappa, dtype=object)) == 0:
+            return fixed_kappa(self.kappa, SELECTORS)
+        kappas = np.array([fixed_kappa(k, SELECTORS) for k in np.asarray(self.kappa, dtype=object)])
+        if len(kappas) != len(self.classes_):
+            raise ValueError(f"kappa has {len(kappas)} values for {len(self.classes_)} classes.")
+        return kappas
+
+    def _validation_rows(self, X: ArrayLike, y: ArrayLike) -> Targets:
+        points = self._points(X, reset=False)
+        names, codes = encode(y, len(points))
+        numbers = {name: number for number, name in enumerate(self.classes_.tolist())}
+        unknown = [name for name in names.tolist() if name not in numbers]
+        if unknown:
+            raise ValueError(f"The validation sample has a class, {unknown[0]!r}, that y lacks.")
+        labels = np.array([numbers[name] for name in names.tolist()])[codes]
+        return Targets(points, labels, np.ones(len(points)), None)
+
+    @property
+    def width_(self) -> Width | list[Width]:
+        """`kappa_` as a width, or one for each class."""
+        if isinstance(self.kappa_, np.ndarray):
+            return [Width.from_kappa(kappa) for kappa in self.kappa_]
+        return Width.from_kappa(self.kappa_)
+
+    @property
+    def _kappas(self) -> Floats:
+        return np.full(len(self.classes_), self.kappa_)
+
+    def _log_joint(self, points: Floats) -> Floats:
+        """Logs of prior times density, each within `tol`."""
+        smoother = self._smoother()
+        logs = smoother.class_log_sums(points, self._kappas)
+        logs += smoother.kernel.log_constant(self.dimension_, self.kappa_)
+        return logs
+
+    def _log_scores(self, points: Floats) -> Floats:
+        logs = self._log_joint(points)
+        with np.errstate(divide="ignore"):
+            logs[np.isneginf(logs).all(axis=1)] = np.log(self.priors_)
+        return logs
+
+    def proba_at(self, points: Floats) -> Floats:
+        if isinstance(self.kappa_, np.ndarray):
+            return softmax(self._log_scores(points))
+        sums, kappas = self._smoother().sums, np.array([self.kappa_])
+
+        def probabilities(block: Block) -> Floats:
+            values = block.ladder(kappas)(0).values
+            values[:, ~values.any(axis=0)] = self.priors_[:, None]
+            values /= values.sum(axis=0)
+            return values.T
+
+        return sums.collect(probabilities, sums.blocks(points), len(self.classes_))
+
+    def class_log_densities(self, X: ArrayLike) -> Floats:
+        """The log density of each class, shape (n, classes). A class with no prior has none."""
+        logs = self._log_joint(self._query_points(X))
+        return np.asarray(logs - np.log(np.where(self.priors_ > 0, self.priors_, 1.0)))
+
+    def density_difference(self, X: ArrayLike) -> Floats:
+        """The paper's h: the density of the first of two classes less that of the second."""
+        densities = np.exp(self.class_log_densities(X))
+        if densities.shape[1] != 2:
+            raise ValueError("The difference needs two classes; see class_log_densities for more.")
+        return np.asarray(densities[:, 0] - densities[:, 1])
+
+    def _log_noise(self, points: Floats, log_joint: Floats) -> Floats:
+        """Logs of each ``p_j^2 var(f_j) / (p_j f_j)``, which Result 2 takes as ``p_j v_0 / n_j``."""
+        smoother, kappas = self._smoother(), self._kappas
+        log_roughness = smoother.kernel.log_roughness(self.dimension_, kappas)
+        if self.dimension_ > 3 and smoother.kernel.name == "vmf":
+            # Densities in many dimensions vary within a kernel, so v_0 f is taken from the sample.
+            squares = smoother.class_log_sums(points, 2 * kappas)
+            squares += 2 * smoother.kernel.log_constant(self.dimension_, kappas)
+            log_roughness = squares - np.where(np.isfinite(log_joint), log_joint, 0.0)
+        with np.errstate(divide="ignore"):
+            halved = 0.5 if self.is_axial else 1.0
+            return np.asarray(log_roughness + np.log(halved * self.priors_ / self.class_sizes_))
+
+    def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
+        """Result 2, extended to any number of classes by the same linearisation."""
+        log_joint, probability = self._log_joint(points), self.proba_at(points)
+        log_mixture = np.maximum(np.logaddexp.reduce(log_joint, axis=1, keepdims=True), -1e300)
+        noise = np.exp(np.minimum(self._log_noise(points, log_joint) - log_mixture, 200))
+        # A trace of every class keeps the mean over the other classes defined where one dominates.
+        shares = probability + 1e-9
+        weighted = shares * noise
+        others = (weighted.sum(axis=1, keepdims=True) - weighted) / (
+            shares.sum(axis=1, keepdims=True) - shares
+        )
+        per_trial = (1 - probability) * noise + probability * np.maximum(others, 0.0)
+        return wilson_interval(probability, per_trial, level)
+
+    def check_state(self) -> None:
+        super().check_state()
+        count = len(self.classes_)
+        require_kappas("kappa_", self.kappa_, *([count] * isinstance(self.kappa_, np.ndarray)))
+        require_shape("class_sizes_", self.class_sizes_, count)

@@ -1,0 +1,138 @@
+"""Kernel density estimation on the sphere."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import DensityMixin
+from sklearn.utils.validation import check_is_fitted
+
+from spherelearn.distributions.von_mises_fisher import scatter_around
+from spherelearn.geometry.coordinates import Coordinates, from_points
+from spherelearn.geometry.samples import check_weights
+from spherelearn.geometry.widths import Width
+from spherelearn.models.kernel_base import (
+    Kappa,
+    KernelEstimator,
+    fixed_kappa,
+    require_kappas,
+    training_rows,
+)
+from spherelearn.runtime.arrays import Floats, Seed
+from spherelearn.smoothing.density_selection import DENSITY_SELECTORS, select_for_density
+from spherelearn.smoothing.kernels import KernelLike
+from spherelearn.smoothing.leaving_out import hold_out
+
+
+class KernelDensity(DensityMixin, KernelEstimator):
+    """The mean of kernels centred on the rows, as a density with respect to surface area.
+
+    Parameters
+    ----------
+    kappa : float, Width or str
+        The kernel's concentration; a width such as ``"100 km"`` or ``"2 deg"``; or a selector:
+        ``"likelihood"``, ``"least-squares"`` (time quadratic in the rows) or ``"rule-of-thumb"``
+        (for one mode only).
+    kernel : str or callable
+        ``"vmf"``, ``"epanechnikov"``, ``"uniform"``, ``"half-gaussian"``, or a function L of
+        ``t = kappa (1 - x.mu)``.
+    coordinates : str
+        What the columns of X are.
+    period : float
+        The full turn, for ``coordinates="angle"``.
+    axial : bool
+        Whether x and -x are the same. The density then integrates to one over the whole sphere.
+    tol : float
+        The largest error in any log density; 0 asks for the plain sum.
+    n_jobs : int, optional
+        Threads; all usable cores by default.
+
+    Attributes
+    ----------
+    kappa_ : float
+    width_ : Width
+    cv_results_ : dict or None
+        The ``"loss"`` at each ``"kappa"`` that the selector tried.
+
+    Examples
+    --------
+    >>> model = KernelDensity(50, coordinates="latlon").fit([[0, 0], [0, 0], [0, 10]])
+    >>> model.score_samples([[0, 2]]).round(4)
+    array([1.9135])
+    """
+
+    def __init__(
+        self,
+        kappa: Kappa = "likelihood",
+        *,
+        kernel: KernelLike = "vmf",
+        coordinates: Coordinates = "unit",
+        period: float = 360,
+        axial: bool = False,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kappa = kappa
+        self.kernel = kernel
+        self.coordinates = coordinates
+        self.period = period
+        self.axial = axial
+        self.tol = tol
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Keep the rows and choose kappa. Rows of one group are left out together; y is ignored."""
+        self._check_settings()
+        points = self._points(X, reset=True)
+        weights = check_weights(sample_weight, len(points))
+        rows = training_rows(points, np.zeros(len(points), np.int64), weights, groups)
+        if isinstance(self.kappa, str) and self.kappa in DENSITY_SELECTORS:
+            sample = hold_out(rows, self.is_axial)
+            smoother = self._keep(sample.sources)
+            self.kappa_, self.cv_results_ = select_for_density(self.kappa, smoother, sample)
+        else:
+            self.kappa_, self.cv_results_ = fixed_kappa(self.kappa, DENSITY_SELECTORS), None
+            self._keep(rows.ungrouped())
+        return self
+
+    @property
+    def width_(self) -> Width:
+        """`kappa_` as a width."""
+        return Width.from_kappa(self.kappa_)
+
+    def log_density_at(self, points: Floats) -> Floats:
+        """`score_samples` for unit rows."""
+        smoother = self._smoother()
+        logs = smoother.sums.log_sums(points, self.kappa_)
+        logs += smoother.kernel.log_constant(self.dimension_, self.kappa_)
+        return logs
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """The log density at each row, per unit of area (per radian on the circle)."""
+        return self.log_density_at(self._query_points(X))
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """The total log density of the rows."""
+        return float(self.score_samples(X).sum())
+
+    def sample(self, n: int = 1, rng: Seed = None) -> Floats:
+        """Draw `n` rows from the estimate, in the model's coordinates."""
+        check_is_fitted(self)
+        generator, shares = np.random.default_rng(rng), np.maximum(self.weights_, 0.0)
+        centres = self.points_[generator.choice(len(shares), n, p=shares / shares.sum())]
+        if self.is_axial:
+            centres *= generator.choice([-1.0, 1.0], (n, 1))
+        kernel = self._smoother().kernel
+        versines = kernel.sample_versines(self.dimension_, self.kappa_, n, generator)
+        points = scatter_around(centres, versines, generator)
+        return from_points(points, self.coordinates, self.period)
+
+    def check_state(self) -> None:
+        super().check_state()
+        require_kappas("kappa_", self.kappa_)

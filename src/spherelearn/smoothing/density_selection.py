@@ -1,0 +1,89 @@
+"""Choosing the kappa of one density estimate."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from spherelearn.distributions.von_mises_fisher import VonMisesFisher
+from spherelearn.runtime.arrays import Floats
+from spherelearn.smoothing.asymptotics import rule_of_thumb
+from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
+from spherelearn.smoothing.least_squares import LeastSquares
+from spherelearn.smoothing.scales import measure_scales
+from spherelearn.smoothing.search import Columns, minimise, plan_search
+from spherelearn.smoothing.smoother import Smoother, weight_remaining
+from spherelearn.summation import Block
+
+DENSITY_SELECTORS = ("likelihood", "least-squares", "rule-of-thumb")
+
+
+class Likelihood:
+    """Minus the mean log density of each row, estimated without it (Hall, Watson and Cabrera)."""
+
+    def __init__(self, smoother: Smoother, targets: Targets) -> None:
+        assert targets.groups is not None
+        self.smoother, self.shares = smoother, targets.weights / targets.weights.sum()
+        self.blocks = smoother.sums.blocks(targets.points, targets.groups)
+        remaining = weight_remaining(smoother.sources, targets.groups)
+        self.log_remaining = float((self.shares * np.log(remaining)).sum())
+
+    def __call__(self, kappas: Floats) -> Columns:
+        def weighted_logs(block: Block) -> list[float]:
+            ladder, shares = block.ladder(kappas), self.shares[block.rows]
+            return [(shares * ladder(level).log_total()).sum() for level in range(len(kappas))]
+
+        logs = np.sum(self.smoother.sums.map(weighted_logs, self.blocks), axis=0)
+        constants = self.smoother.kernel.log_constant(self.smoother.dimension, kappas)
+        return {"loss": self.log_remaining - logs - constants}
+
+
+def _rule_of_thumb(smoother: Smoother, sample: HeldOutSample) -> float:
+    """The kappa that would be best if the data were von Mises-Fisher (García-Portugués 2013)."""
+    points, weights = sample.sources.points, sample.sources.weights
+    if smoother.axial:
+        principal = np.linalg.eigh((points.T * weights) @ points)[1][:, -1]
+        points = np.where((points @ principal < 0)[:, None], -points, points)
+    concentration = VonMisesFisher.fit(points, weights).kappa
+    locations = sample.locations
+    effective_rows = weights.sum() ** 2 / (weights**2).sum()
+    if locations.grid_step is not None:
+        effective_rows = len(locations.index) / locations.copies
+    kappa = rule_of_thumb(smoother.dimension, concentration, effective_rows)
+    return float(smoother.kernel.equivalent_kappa(smoother.dimension, kappa))
+
+
+def select_for_density(
+    selector: str, smoother: Smoother, sample: HeldOutSample
+) -> tuple[float, Columns | None]:
+    """The chosen kappa, and the criterion at each kappa tried."""
+    if not sample.can_leave_out or sample.locations.count < 2:
+        raise ValueError(
+            "A width cannot be chosen from 1 sample, location or group. Give kappa as a number."
+        )
+    step, dimension = sample.locations.grid_step, smoother.dimension
+    # Narrower than half a grid step, the estimate would show the rounding as spikes.
+    cap = (
+        math.inf
+        if step is None
+        else float(smoother.kernel.equivalent_kappa(dimension, 4 / step**2))
+    )
+    if selector == "rule-of-thumb":
+        return min(_rule_of_thumb(smoother, sample), cap), None
+
+    scales = measure_scales(smoother.sums, sample.targets, step)
+    # At the best likelihood, (d - 1) / kappa is a mean of squared distances to the other rows.
+    gap = scales.gaps.mean() if selector == "likelihood" else np.quantile(scales.gaps, 0.02)
+    low, high = (dimension - 1) / scales.extent, (dimension - 1) / float(gap)
+    if smoother.kernel.name != "vmf":
+        low, high = smoother.kernel.equivalent_kappa(dimension, np.array([low, high]))
+    is_smooth = smoother.kernel.name in ("vmf", "half-gaussian")
+    plan = plan_search(
+        2 * low, high, len(sample.targets.points), dimension, smoother.sums.is_dense, is_smooth
+    )
+    if selector == "likelihood":
+        return minimise(Likelihood(smoother, sample.targets), "loss", replace(plan, cap=cap))
+    criterion = LeastSquares(smoother, sample.targets)
+    kappa, columns = minimise(criterion, "arcsinh", replace(plan, cap=cap, in_one_pass=False))
+    del columns["arcsinh"]
+    return kappa, columns

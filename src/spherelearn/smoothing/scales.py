@@ -1,0 +1,50 @@
+"""The scales of a sample, from its whole extent down to the gaps between neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spherelearn.geometry.distances import angle_between
+from spherelearn.runtime.arrays import Floats
+from spherelearn.smoothing.leaving_out import Targets
+from spherelearn.summation import KernelSums
+
+# Distinct locations are farther apart than this, in squared radians.
+SAME_PLACE = 1e-21
+_PROBES, _DENSE_PROBES = 1024, 256
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Squared chords, measured on a subset of the rows.
+
+    Attributes
+    ----------
+    extent : float
+        The mean between two rows.
+    gaps : array
+        From a row to the nearest one that stays when it is left out; never zero or empty.
+    """
+
+    extent: float
+    gaps: Floats
+
+
+def measure_scales(sums: KernelSums, targets: Targets, grid_step: float | None = None) -> Scales:
+    """The scales of `targets` against the sources of `sums`."""
+    count = min(len(targets.points), _DENSE_PROBES if sums.is_dense else _PROBES)
+    probes = targets.take(
+        np.random.default_rng(0).choice(len(targets.points), count, replace=False)
+    )
+    angles = np.radians(
+        angle_between(probes.points, np.roll(probes.points, 1, 0), axial=sums.axial)
+    )
+    gaps = sums.nearest(probes.points, probes.groups)
+    gaps = gaps[(gaps > SAME_PLACE) & np.isfinite(gaps)]
+    extent = float(np.mean((2 * np.sin(angles / 2)) ** 2))
+    if grid_step is not None:
+        gaps = np.array([grid_step**2])
+    elif not gaps.size:  # Every row has a copy that stays.
+        apart = angles[angles**2 > SAME_PLACE]
+        gaps = np.array([(apart.min() / count) ** 2 if apart.size else 1.0])
+    return Scales(max(extent, float(gaps.mean())), gaps)

@@ -1,0 +1,118 @@
+"""A weighted, labelled sample with its kernel: the densities that every kernel estimator uses."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from spherelearn.geometry.locations import find_locations, first_rows
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.smoothing.kernels import Kernel
+from spherelearn.smoothing.leaving_out import Targets
+from spherelearn.smoothing.scales import measure_scales
+from spherelearn.summation import Block, KernelSums
+
+_FAR_QUANTILE = 0.99
+_FAR_AREA_RATIO = 4.0
+
+
+@dataclass
+class Smoother:
+    """Builds its trees on first use, and keeps them.
+
+    Attributes
+    ----------
+    sources : Targets
+        The rows, with weights that sum to one over all classes.
+    """
+
+    sources: Targets
+    n_classes: int
+    kernel: Kernel
+    axial: bool
+    tol: float
+    n_jobs: int | None
+
+    @property
+    def dimension(self) -> int:
+        """The number of components of a row."""
+        return int(self.sources.points.shape[1])
+
+    def _engine(self, rows: Targets, n_classes: int) -> KernelSums:
+        return KernelSums(
+            rows.points,
+            rows.labels if n_classes > 1 else None,
+            rows.weights,
+            rows.groups,
+            n_classes=n_classes,
+            kernel=self.kernel,
+            axial=self.axial,
+            tol=self.tol,
+            n_jobs=self.n_jobs,
+        )
+
+    @cached_property
+    def sums(self) -> KernelSums:
+        """All classes at once, each accurate relative to their total."""
+        return self._engine(self.sources, self.n_classes)
+
+    @cached_property
+    def class_sums(self) -> dict[int, KernelSums]:
+        """Each class that has rows on its own, and so accurate however faint it is."""
+        labels = self.sources.labels
+        members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+        return {
+            label: self._engine(self.sources.take(rows), 1)
+            for label, rows in enumerate(members)
+            if rows.size
+        }
+
+    @cached_property
+    def class_shares(self) -> Floats:
+        """The total weight of each class."""
+        return np.bincount(self.sources.labels, self.sources.weights, self.n_classes)
+
+    def reweighted(self, weights: Floats) -> "Smoother":
+        """The same rows under other weights."""
+        return replace(self, sources=replace(self.sources, weights=weights))
+
+    def class_log_sums(self, points: Floats, kappas: Floats) -> Floats:
+        """Shape (n, classes), with one kappa a class."""
+        logs = np.full((len(points), self.n_classes), -np.inf)
+        for label, sums in self.class_sums.items():
+            logs[:, label] = sums.log_sums(points, float(kappas[label]))
+        return logs
+
+    @cached_property
+    def far_gap(self) -> float:
+        """The squared chord beyond which a point is far from the data.
+
+        It encloses four times the area that reaches the nearest other location for 99% of them.
+        """
+        points = self.sources.points
+        locations = find_locations(points, self.axial)
+        distinct = points[first_rows(locations.index, locations.count)]
+        numbers = np.arange(locations.count)
+        sums = KernelSums(distinct, groups=numbers, axial=self.axial, n_jobs=self.n_jobs)
+        gaps = measure_scales(sums, Targets(distinct, 0 * numbers, 1.0 + 0 * numbers, numbers)).gaps
+        widening = _FAR_AREA_RATIO ** (2 / (self.dimension - 1))
+        return float(np.quantile(gaps, _FAR_QUANTILE, method="higher") * widening)
+
+
+def ladder_of_log_sums(sums: KernelSums, blocks: list[Block], kappas: Floats) -> Floats:
+    """Logs of the total sums, shape (targets, kappas)."""
+
+    def logs(block: Block) -> Floats:
+        ladder = block.ladder(kappas)
+        return np.column_stack([ladder(level).log_total() for level in range(len(kappas))])
+
+    return sums.collect(logs, blocks, len(kappas))
+
+
+def weight_remaining(sources: Targets, groups: Integers) -> Floats:
+    """The weight of the sources outside each of `groups`."""
+    assert sources.groups is not None
+    totals = np.bincount(sources.groups, sources.weights)
+    # Subtracting from the grand total would lose everything beside one dominant group.
+    before, after = np.cumsum(totals[:-1]), np.cumsum(totals[:0:-1])[::-1]
+    return np.asarray((np.append(0.0, before) + np.append(after, 0.0))[groups])
