@@ -1,0 +1,94 @@
+"""``spherelearn density``."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spherelearn.cli.console import notify
+from spherelearn.cli.options import Data, InputOptions, Kappa, Output, input_options, parse_kappa
+from spherelearn.cli.picture_options import (
+    Centre,
+    Dpi,
+    ShowData,
+    Step,
+    View,
+    require_ending,
+    resolution_for,
+)
+
+if TYPE_CHECKING:
+    from spherelearn.models.kernel_density import KernelDensity
+
+_TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".geojson")
+
+
+@input_options()
+def command(
+    data: Data,
+    output: Output,
+    reading: InputOptions,
+    kappa: Kappa = None,
+    at: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Give values at this table's rows.")
+    ] = None,
+    grid: Annotated[bool, typer.Option("--grid", help="Write a .csv file as a grid.")] = False,
+    step: Step = None,
+    view: View = "auto",
+    centre: Centre = None,
+    show_data: ShowData = True,
+    dpi: Dpi = 200,
+) -> None:
+    """Estimate a density: at each row (.csv, .xlsx...), on a grid (.nc) or as a picture (.png)."""
+    from spherelearn import plot
+    from spherelearn.io.atomic import check_writable
+    from spherelearn.io.export_grid import GRID_SUFFIXES, save_grid
+    from spherelearn.io.model_file import save
+    from spherelearn.plot.figures import PICTURE_SUFFIXES, offscreen
+
+    grid = grid or step is not None or output.suffix.lower() == ".nc"
+    endings = GRID_SUFFIXES if grid else (*_TABLES, ".nc", *PICTURE_SUFFIXES, ".model")
+    ending = require_ending(output, *endings)
+    as_values = ending in _TABLES and not grid
+    if at is not None and not as_values:
+        raise ValueError("--at is for a table of values, not for a grid, a picture or a model.")
+    if as_values and str(data) == "-" == str(at or data):
+        raise ValueError("Standard input can be read only once. Give the rows to score with --at.")
+    check_writable(output, data, at or data)
+
+    model = _fit(data, reading, kappa)
+    if as_values:
+        _write_values(model, at or data, output, reading if at is None else InputOptions())
+        return
+    if grid:
+        save_grid(model, output, step=step, whole=view == "world")
+    elif ending == ".model":
+        save(model, output)
+    else:
+        look = {"centre": centre, "data": show_data, "resolution": resolution_for(dpi)}
+        plot.save(plot.density_map(model, view, ax=offscreen(), **look), output, dpi)
+    notify(f"Wrote {output}.")
+
+
+def _fit(data: Path, reading: InputOptions, kappa: str | None) -> "KernelDensity":
+    from spherelearn.io.memory import remember
+    from spherelearn.models.kernel_density import KernelDensity
+
+    table = reading.read(data)
+    model = KernelDensity(parse_kappa(kappa or "likelihood"), **table.convention)
+    model.fit(table.X, sample_weight=table.weights, groups=table.groups)
+    remember(model, table.plan, None)
+    on_earth = f", {model.width_.km:.3g} km" if table.coordinates == "latlon" else ""
+    notify(f"Kernel width {model.width_.degrees:.3g} degrees{on_earth} (kappa {model.kappa_:.4g}).")
+    return model
+
+
+def _write_values(model: "KernelDensity", rows: Path, output: Path, reading: InputOptions) -> None:
+    from spherelearn.io.predictions import predict_file
+    from spherelearn.io.reader import make_request
+
+    options = asdict(reading)
+    for name in ("axial", "weight", "group"):
+        del options[name]
+    predict_file(model, rows, output, make_request(**options))

@@ -1,0 +1,68 @@
+"""``spherelearn map``."""
+
+from typing import Annotated
+
+import typer
+
+from spherelearn.cli.console import notify
+from spherelearn.cli.options import Model, Output
+from spherelearn.cli.picture_options import (
+    Centre,
+    Dpi,
+    ShowData,
+    Step,
+    View,
+    require_ending,
+    resolution_for,
+)
+
+
+def command(
+    model: Model,
+    output: Output,
+    view: View = "auto",
+    centre: Centre = None,
+    probability: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="Draw one class's probability.")
+    ] = None,
+    data: ShowData = True,
+    contours: Annotated[
+        bool, typer.Option("--contours", help="Outline 50% and 95% of each class.")
+    ] = False,
+    far: Annotated[bool, typer.Option("--far", help="Hatch what is far from the data.")] = False,
+    dpi: Dpi = 200,
+    step: Step = None,
+) -> None:
+    """Draw a model (.png, .svg, .pdf), or write its regions (.geojson) or a grid (.nc, .csv)."""
+    from spherelearn import plot
+    from spherelearn.io.atomic import check_writable
+    from spherelearn.io.export_grid import GRID_SUFFIXES, save_grid
+    from spherelearn.io.export_regions import save_regions
+    from spherelearn.io.model_file import load
+    from spherelearn.plot.figures import PICTURE_SUFFIXES, offscreen
+
+    ending = require_ending(output, *PICTURE_SUFFIXES, ".geojson", *GRID_SUFFIXES)
+    if ending not in PICTURE_SUFFIXES and (probability is not None or contours or far or centre):
+        raise ValueError("--probability, --contours, --far and --centre are for pictures only.")
+    if ending not in GRID_SUFFIXES and step is not None:
+        raise ValueError("--step is for grids only. Name a .nc or .csv file.")
+    check_writable(output, model)
+    fitted = load(model)
+    if ending == ".geojson":
+        save_regions(fitted, output)
+    elif ending in GRID_SUFFIXES:
+        save_grid(fitted, output, step=step, whole=view == "world")
+    else:
+        ax, resolution = offscreen(), resolution_for(dpi)
+        if probability is not None:
+            plot.base_map(fitted, view, centre=centre, ax=ax)
+            plot.probability(fitted, probability, ax=ax, resolution=resolution)
+        else:
+            draw = plot.decision_map if hasattr(fitted, "classes_") else plot.density_map
+            draw(fitted, view, centre=centre, data=data, resolution=resolution, ax=ax)
+        if contours:
+            plot.contours(fitted, ax=ax)
+        if far:
+            plot.extrapolation(fitted, ax=ax)
+        plot.save(ax, output, dpi)
+    notify(f"Wrote {output}.")

@@ -1,0 +1,55 @@
+"""``spherelearn report``."""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from spherelearn.cli.console import notify
+from spherelearn.cli.options import (
+    Data,
+    InputOptions,
+    Label,
+    Output,
+    Priors,
+    input_options,
+    parse_priors,
+)
+from spherelearn.cli.picture_options import require_ending
+
+
+def command_line(data: Path, **options: Any) -> str:
+    """The shell command that makes a report with these options."""
+    words = [
+        "spherelearn",
+        "report",
+        f"./{data}" if str(data)[1:] and str(data)[0] == "-" else data,
+    ]
+    for name, given in options.items():
+        for value in given if isinstance(given, list) else [given]:
+            if value is not None and value is not False:
+                words += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]
+    return shlex.join(map(str, words))
+
+
+@input_options()
+def command(
+    data: Data, label: Label, output: Output, reading: InputOptions, priors: Priors = None
+) -> None:
+    """Write one web page: the groups, the tests, the best model, its map and its diagnostics."""
+    from spherelearn.io.atomic import check_writable
+
+    require_ending(output, ".html", ".htm")
+    check_writable(output, data, label)
+    shares = parse_priors(priors)
+    table = reading.read(data, label=label)
+    assert table.y is not None
+
+    from spherelearn.evaluation.choice import fit_model
+    from spherelearn.plot.report import save_report
+
+    rows = {"sample_weight": table.weights, "groups": table.groups, **table.convention}
+    choice = fit_model("auto", table.X, table.y, priors=shares, **rows)
+    line = command_line(data, label=label, **asdict(reading), priors=priors, output=output)
+    save_report(table, choice, output, line)
+    notify(f"Wrote {output}.")

@@ -1,0 +1,95 @@
+"""What pictures and exports ask of any fitted model: where it lives, and its answers on a grid."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.progress import track
+from spherelearn.runtime.threads import spans
+
+_VALUES_IN_A_BLOCK = 2**23
+_SIMULATED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Unit rows that stand for a model: its training data or, if it keeps none, a simulation."""
+
+    points: Floats
+    labels: Integers
+    weights: Floats
+    simulated: bool
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """At each point: the likeliest class, its probability, and its log odds on the runner-up."""
+
+    classes: Integers
+    probability: Floats
+    leads: Floats
+
+
+def rows_of(model: Any) -> Rows:
+    """The rows that show where a model's classes lie."""
+    check_is_fitted(model)
+    if hasattr(model, "points_"):
+        labels = getattr(model, "labels_", np.zeros(len(model.points_), np.int64))
+        return Rows(model.points_, labels, model.weights_, simulated=False)
+    rng = np.random.default_rng(0)
+    present = np.flatnonzero(model.class_weights_)
+    size = max(_SIMULATED_ROWS // len(present), 20)
+    distributions = model.distributions_
+    points = np.concatenate([distributions[label].sample(size, rng=rng) for label in present])
+    labels = np.repeat(present, size)
+    return Rows(points, labels, model.class_weights_[labels] / size, simulated=True)
+
+
+def require_classifier(model: object) -> DirectionalClassifier:
+    """Return `model` if it is a fitted classifier of this package."""
+    if not isinstance(model, DirectionalClassifier):
+        raise ValueError(f"This needs a classifier, but a {type(model).__name__} has no classes.")
+    check_is_fitted(model)
+    return model
+
+
+def class_number(model: DirectionalClassifier, label: object) -> int:
+    """The position in `classes_` of a class, given as itself or as text."""
+    names = [str(name) for name in model.classes_]
+    if str(label) not in names:
+        shown = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+        raise ValueError(f"There is no class {label}. The classes are {shown}.")
+    return names.index(str(label))
+
+
+def blocks(model: DirectionalEstimator, count: int) -> list[slice]:
+    """Cut `count` points into blocks whose answers fit in a fixed amount of memory."""
+    return spans(count, _VALUES_IN_A_BLOCK // max(len(getattr(model, "classes_", ())), 8))
+
+
+def decide(model: DirectionalClassifier, points: Floats) -> Decisions:
+    """Classify unit rows, never holding every class's probability at every point."""
+    classes = np.empty(len(points), np.int64)
+    first, second = np.empty((2, len(points)))
+    parts = blocks(model, len(points))
+    for part in track(parts, "Classifying the grid", len(parts)):
+        table = model.proba_at(points[part])
+        rows = np.arange(len(table))
+        classes[part] = table.argmax(axis=1)
+        first[part] = table[rows, classes[part]]
+        table[rows, classes[part]] = 0.0
+        second[part] = table[rows, table.argmax(axis=1)]
+    return Decisions(classes, first, np.log(first / np.maximum(second, 1e-300)))
+
+
+def probability_of(model: DirectionalClassifier, number: int, points: Floats) -> Floats:
+    """One class's probability at unit rows."""
+    values = np.empty(len(points))
+    parts = blocks(model, len(points))
+    for part in track(parts, "Classifying the grid", len(parts)):
+        values[part] = model.proba_at(points[part])[:, number]
+    return values

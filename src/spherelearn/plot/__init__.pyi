@@ -1,0 +1,16 @@
+from .decisions import boundaries as boundaries
+from .decisions import extrapolation as extrapolation
+from .decisions import probability as probability
+from .decisions import regions as regions
+from .densities import contours as contours
+from .densities import density as density
+from .diagnostics import calibration as calibration
+from .diagnostics import confusion as confusion
+from .diagnostics import cross_validation as cross_validation
+from .diagnostics import scales as scales
+from .figures import save as save
+from .observations import means as means
+from .observations import points as points
+from .overviews import base_map as base_map
+from .overviews import decision_map as decision_map
+from .overviews import density_map as density_map

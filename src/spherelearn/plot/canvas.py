@@ -1,0 +1,178 @@
+"""Axes with a view on them, and what their layers share: colours, the legend and class names."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from spherelearn.plot.figures import MAP_SIZE, given_or_new
+from spherelearn.plot.style import INK, PALETTE, SMALL, Order, literal, share_colours, shorten
+from spherelearn.plot.views import Subject, View, choose_view
+from spherelearn.runtime.arrays import Booleans, Floats, Integers
+
+MAX_RESOLUTION = 6000
+_DEFAULT_PIXELS = 1440 * 720
+_WIDE = 1.5
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """A raster over a view: pixel centres, which of them show a direction, and those directions."""
+
+    x: Floats
+    y: Floats
+    inside: Booleans
+    points: Floats
+
+    def image(self, values: Any, outside: float) -> Any:
+        """Lay one value for each direction out on the raster."""
+        image = np.full(self.inside.shape, outside, values.dtype)
+        image[self.inside] = values
+        return image
+
+
+class Canvas(Artist):
+    """The state of one picture. It lives among the axes' artists, so clearing them removes it."""
+
+    def __init__(self, ax: Axes, view: View) -> None:
+        super().__init__()
+        self.ax, self.view = ax, view
+        self.has_names = False
+        self._styles: dict[str, int] = {}
+        self._class_keys: dict[str, Artist] = {}
+        self._other_keys: dict[str, Artist] = {}
+        self.set_in_layout(False)
+        ax.add_artist(self)
+        view.decorate(ax)
+        left, right, bottom, top = view.limits
+        ax.set_xlim(left - view.margin, right + view.margin)
+        ax.set_ylim(bottom - view.margin, top + view.margin)
+        ax.set_aspect("equal")
+
+    @classmethod
+    def on(
+        cls,
+        ax: Axes | None,
+        subject: Subject,
+        view: str = "auto",
+        centre: Any = None,
+        *,
+        painted: bool = False,
+    ) -> "Canvas":
+        """The canvas already on `ax`, or else a new one that suits `subject`."""
+        for artist in () if ax is None else ax.artists:
+            if isinstance(artist, cls):
+                if view != "auto" or centre is not None:
+                    raise ValueError("These axes already have a view. Use new axes for another.")
+                if artist.view.dimension != subject.points.shape[1]:
+                    raise ValueError("These axes show data of another dimension. Use new axes.")
+                return artist
+        chosen = choose_view(subject, view, centre, painted=painted)
+        return cls(given_or_new(ax, MAP_SIZE), chosen)
+
+    def raster_shape(self, resolution: int | None) -> tuple[int, int]:
+        """Rows and columns of a raster with `resolution` pixels along its longer side."""
+        aspect = self.view.aspect
+        stretch = max(aspect, 1 / aspect)
+        if resolution is None:
+            resolution = min(round((_DEFAULT_PIXELS * stretch) ** 0.5), 1440)
+        if not 16 <= resolution <= MAX_RESOLUTION:
+            raise ValueError(f"resolution must be from 16 to {MAX_RESOLUTION}, not {resolution}.")
+        shorter = round(resolution / stretch)
+        return (shorter, resolution) if aspect > 1 else (resolution, shorter)
+
+    def pixels(self, resolution: int | None) -> Pixels:
+        """The directions under a raster. The default has about a million pixels."""
+        rows, columns = self.raster_shape(resolution)
+        left, right, bottom, top = self.view.limits
+        x = np.linspace(left, right, 2 * columns + 1)[1::2]
+        y = np.linspace(bottom, top, 2 * rows + 1)[1::2]
+        return Pixels(x, y, *self.view.unproject(x[None, :], y[:, None]))
+
+    def paint(self, image: Any, order: Order = Order.FIELD, **style: Any) -> Any:
+        """Show an image that covers the view."""
+        style = {"interpolation": "nearest"} | style
+        return self.ax.imshow(image, origin="lower", extent=self.view.limits, zorder=order, **style)
+
+    def draw_curves(self, curves: list[Floats], **style: Any) -> None:
+        """Draw curves on the sphere, broken where they are on the upper hemisphere of a net."""
+        for behind in (False, True):
+            line = self.view.trace(curves, behind)
+            if np.isfinite(line).any():
+                self.ax.plot(*line.T, linestyle=(0, (3, 1.5)) if behind else "-", **style)
+
+    def styles(self, classes: Sequence[Any], neighbours: Callable[[], Integers]) -> Integers:
+        """Each class's number in the palette, which it keeps in every later layer."""
+        names = [str(label) for label in classes]
+        if not self._styles and len(names) > len(PALETTE):
+            numbers = share_colours(len(names), neighbours()).tolist()
+            self._styles = dict(zip(names, numbers, strict=True))
+        for name in names:
+            self._styles.setdefault(name, len(self._styles) % len(PALETTE))
+        return np.array([self._styles[name] for name in names])
+
+    def key_classes(self, classes: Sequence[Any], handles: Sequence[Artist], over: bool) -> None:
+        """Put classes in the legend, `over` any keys they have, unless colours are shared."""
+        if len(classes) <= len(PALETTE):
+            keys = dict(zip(map(str, classes), handles, strict=True))
+            self._class_keys |= keys if over else keys | self._class_keys
+            self._draw_legend()
+
+    def key(self, keys: dict[str, Artist]) -> None:
+        """Add entries to the legend, after the classes."""
+        self._other_keys |= keys
+        self._draw_legend()
+
+    def _draw_legend(self) -> None:
+        entries = [*self._class_keys.items(), *self._other_keys.items()]
+        place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1.02, 0.5)}
+        if self.view.aspect > _WIDE:
+            longest = max(len(shorten(name)) for name, _ in entries)
+            rows = -(-len(entries) // max(100 // (longest + 7), 1))
+            place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 2.0}
+            place["ncols"] = -(-len(entries) // rows)
+        # Matplotlib would read dollar signs as mathematics, and drop names that start with _.
+        legend = self.ax.legend(
+            [handle for _, handle in entries],
+            ["name"] * len(entries),
+            frameon=False,
+            fontsize=SMALL,
+            handlelength=1.6,
+            **place,
+        )
+        for text, (name, _) in zip(legend.get_texts(), entries, strict=True):
+            text.set(text=shorten(name), color=INK, **literal(name))
+
+    def colour_bar(self, image: Any, label: str, **style: Any) -> None:
+        """Explain an image's colours, on the side that the legend leaves free."""
+        figure: Any = self.ax.figure
+        side = "right" if self.view.aspect > _WIDE else "bottom"
+        bar = figure.colorbar(image, ax=self.ax, location=side, shrink=0.7, aspect=28, **style)
+        bar.set_label(label, fontsize=SMALL, color=INK, **literal(label))
+        bar.ax.tick_params(labelsize=SMALL)
+        bar.outline.set_linewidth(0.5)
+
+    def write_names(self, names: Sequence[Any], positions: Floats) -> None:
+        """Write names on the picture in turn, leaving out any that would cover an earlier one."""
+        self.has_names = True
+        left, right, bottom, top = self.view.limits
+        size = SMALL if len(names) <= len(PALETTE) else SMALL - 2
+        room = self.ax.get_position(original=True).size * self.ax.figure.bbox.size
+        em = (
+            size * max((right - left) / room[0], (top - bottom) / room[1]) * self.ax.figure.dpi / 72
+        )
+        taken = np.empty((0, 3))
+        for name, (x, y) in zip(names, positions, strict=True):
+            text = shorten(name, 24)
+            half = em * (0.36 * len(text) + 0.1)
+            covers = (abs(taken[:, 0] - x) < taken[:, 2] + half) & (abs(taken[:, 1] - y) < 1.1 * em)
+            if left <= x <= right and bottom <= y <= top and not covers.any():
+                taken = np.vstack([taken, (x, y, half)])
+                style = {"ha": "center", "va": "center", "fontsize": size} | literal(text)
+                written = self.ax.text(x, y, text, color=INK, zorder=Order.NAME, **style)
+                written.set_path_effects([patheffects.withStroke(linewidth=1.8, foreground="w")])
+                written.set_in_layout(False)

@@ -1,0 +1,154 @@
+"""Layers that show densities."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from spherelearn.geometry.coordinates import from_angles, to_points
+from spherelearn.models.base import DirectionalClassifier
+from spherelearn.models.kernel_density import KernelDensity
+from spherelearn.models.probing import rows_of
+from spherelearn.plot.canvas import Canvas
+from spherelearn.plot.classes import class_centres, nearby_pairs
+from spherelearn.plot.style import INK, PALETTE, Order
+from spherelearn.plot.views import Subject
+from spherelearn.plot.views.compass import CURVES, Compass
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.progress import track
+
+# The share inside a contour then has a standard error of at most 0.35%.
+_DRAWS = 20_000
+_CONTOUR_RESOLUTION = 600
+_LINE_STYLES = ("-", (0, (3, 1.5)), (0, (1, 1.5)), "-.")
+# A peak this many times the faintest level shown needs a logarithmic scale.
+_WIDE_RANGE = 300
+
+
+@dataclass(frozen=True)
+class _Density:
+    """A density on unit rows, whichever kind of model it came from."""
+
+    log_at: Callable[[Floats], Floats]
+    draw: Callable[[int], Floats]
+
+    @classmethod
+    def of_kernels(cls, model: KernelDensity) -> "_Density":
+        def draw(count: int) -> Floats:
+            return to_points(model.sample(count, rng=0), model.coordinates, model.period)
+
+        return cls(model.log_density_at, draw)
+
+    @classmethod
+    def of_distribution(cls, distribution: Any) -> "_Density":
+        return cls(distribution.logpdf, lambda count: distribution.sample(count, rng=0))
+
+    def log_levels(self, shares: Sequence[float]) -> Floats:
+        """Levels above which lie these shares of the probability (Hyndman 1996)."""
+        return np.quantile(self.log_at(self.draw(_DRAWS)), 1 - np.asarray(shares))
+
+
+def density(model: KernelDensity, *, ax: Axes | None = None, resolution: int | None = None) -> Axes:
+    """Colour each direction by a kernel density."""
+    if not isinstance(model, KernelDensity):
+        raise ValueError("This needs a KernelDensity. For a classifier's densities, use contours.")
+    canvas = Canvas.on(ax, Subject.of_model(model), painted=True)
+    pixels = canvas.pixels(resolution)
+    values = np.exp(model.log_density_at(pixels.points))
+    (floor,) = np.exp(_Density.of_kernels(model).log_levels([0.99]))
+    peak = max(values.max(), floor)
+    scale = LogNorm(floor, peak) if peak > _WIDE_RANGE * floor else Normalize(0, peak)
+    colours = colormaps["YlOrBr"].with_extremes(under="white")
+    shown = pixels.image(np.maximum(values, floor / 1e6), np.nan)
+    canvas.colour_bar(
+        canvas.paint(shown, cmap=colours, norm=scale),
+        f"Density per {'radian' if model.dimension_ == 2 else 'steradian'}",
+        extend="min" if isinstance(scale, LogNorm) else "neither",
+    )
+    return canvas.ax
+
+
+def contours(model: Any, shares: Sequence[float] = (0.5, 0.95), *, ax: Axes | None = None) -> Axes:
+    """Outline the smallest areas that hold these `shares` of a density, or of each class's.
+
+    On a compass, draw the densities themselves, as curves that enclose equal areas for equal
+    probabilities. A multiscale classifier has no class densities, so kernel densities of one
+    width, chosen by likelihood, stand in for them.
+    """
+    if not (0 < len(shares) <= len(_LINE_STYLES) and all(0 < share < 1 for share in shares)):
+        raise ValueError(f"shares must be one to four numbers between 0 and 1, not {shares!r}.")
+    canvas = Canvas.on(ax, Subject.of_model(model), painted=True)
+    if isinstance(model, DirectionalClassifier):
+        densities, colours = _class_densities(model), PALETTE[_class_styles(canvas, model)]
+        canvas.key_classes(model.classes_, [Patch(facecolor=c) for c in colours], over=False)
+    else:
+        densities, colours = {0: _Density.of_kernels(model)}, np.full((1, 3), 0.15)
+    if isinstance(canvas.view, Compass):
+        _draw_roses(canvas, model, densities, colours)
+        return canvas.ax
+    pixels = canvas.pixels(_CONTOUR_RESOLUTION)
+    lines = dict(zip(sorted(shares), _LINE_STYLES, strict=False))
+    for number, part in track(densities.items(), "Drawing contours", len(densities)):
+        image = pixels.image(part.log_at(pixels.points), np.nan)
+        for level, style in zip(part.log_levels(list(lines)), lines.values(), strict=True):
+            look = {"colors": [colours[number]], "linestyles": [style], "linewidths": 0.9}
+            canvas.ax.contour(pixels.x, pixels.y, image, [level], zorder=Order.CURVE, **look)
+    canvas.key(
+        {
+            f"Holds {100 * share:g}%": Line2D([], [], color=INK, linewidth=0.9, linestyle=style)
+            for share, style in lines.items()
+        }
+    )
+    return canvas.ax
+
+
+def _class_styles(canvas: Canvas, model: DirectionalClassifier) -> Integers:
+    def neighbours() -> Integers:
+        rows = rows_of(model)
+        positions = canvas.view.project(rows.points)
+        return nearby_pairs(class_centres(positions, rows.labels, len(model.classes_)))
+
+    return canvas.styles(model.classes_, neighbours)
+
+
+def _class_densities(model: Any) -> dict[int, _Density]:
+    present = np.flatnonzero(model.class_weights_).tolist()
+    if distributions := getattr(model, "distributions_", None):
+        return {k: _Density.of_distribution(distributions[k]) for k in present}
+    rows = rows_of(model)
+
+    def fit(kappa: Any, chosen: Any) -> KernelDensity:
+        smoother = KernelDensity(
+            kappa, kernel=getattr(model, "kernel", "vmf"), axial=model.is_axial
+        )
+        return smoother.fit(rows.points[chosen], sample_weight=rows.weights[chosen])
+
+    kappa = model.kappa_ if hasattr(model, "kappa_") else fit("likelihood", slice(None)).kappa_
+    kappas = np.broadcast_to(kappa, len(model.classes_))
+    return {k: _Density.of_kernels(fit(float(kappas[k]), rows.labels == k)) for k in present}
+
+
+def _draw_roses(
+    canvas: Canvas, model: Any, densities: dict[int, _Density], colours: Floats
+) -> None:
+    # Half steps miss the values to which bearings are rounded, where a model may have a spike.
+    points = from_angles(np.arange(0.125, 360, 0.25))
+    heights = np.exp(np.stack([part.log_at(points) for part in densities.values()], axis=1))
+    name = "Density (equal area)"
+    if isinstance(model, DirectionalClassifier):
+        # Sharing the total out by the model's own answers makes the outer curve match the ring.
+        present = list(densities)
+        heights = (heights @ model.priors_[present])[:, None] * model.proba_at(points)[:, present]
+        name = "Density × prior (equal area)"
+    radii = CURVES * np.sqrt(heights / heights.max())
+    for number, radius in zip(densities, radii.T, strict=True):
+        colour = colours[number]
+        outline = radius[:, None] * canvas.view.project(points)
+        canvas.ax.fill(*outline.T, facecolor=(*colour, 0.08), edgecolor=colour, zorder=Order.CURVE)
+    canvas.key({name: Line2D([], [], color=INK, linewidth=1)})

@@ -1,0 +1,96 @@
+"""Whole pictures, made of several layers."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
+from spherelearn.models.kernel_density import KernelDensity
+from spherelearn.models.probing import require_classifier, rows_of
+from spherelearn.plot.canvas import Canvas
+from spherelearn.plot.decisions import regions
+from spherelearn.plot.densities import contours, density
+from spherelearn.plot.observations import draw_rows
+from spherelearn.plot.style import MEDIUM
+from spherelearn.plot.views import Subject
+from spherelearn.plot.views.compass import Compass
+from spherelearn.plot.views.shadow import Shadow
+
+# Among more rows than this, the dots would hide the density that they are there to explain.
+_MOST_ROWS_ON_A_DENSITY = 500
+
+
+def base_map(
+    source: Any,
+    view: str = "auto",
+    *,
+    centre: tuple[float, float] | None = None,
+    coordinates: str = "unit",
+    period: float = 360,
+    axial: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw an empty map, net or compass for other layers to go on.
+
+    Parameters
+    ----------
+    source
+        A fitted model, or a table written in `coordinates`.
+    view
+        "world", "region", "globe", "north", "south", "net" (both hemispheres on one disc) or
+        "nets" (side by side). "auto" follows the convention and the extent of the data.
+    centre
+        The middle of a map, in the data's coordinates. By default it is found from the data.
+    """
+    if isinstance(source, DirectionalEstimator):
+        return Canvas.on(ax, Subject.of_model(source), view, centre, painted=True).ax
+    return Canvas.on(ax, Subject.of_table(source, coordinates, period, axial), view, centre).ax
+
+
+def decision_map(
+    model: DirectionalClassifier,
+    view: str = "auto",
+    *,
+    centre: tuple[float, float] | None = None,
+    data: bool = True,
+    resolution: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a classifier's regions and boundaries, with its training `data` if it keeps them.
+
+    A compass also shows the class densities. Four or more dimensions have no regions to draw, so
+    the picture is a projection of the data. See `base_map` for `view` and `centre`.
+    """
+    rows, subject = rows_of(require_classifier(model)), Subject.of_model(model)
+    canvas = Canvas.on(ax, subject, view, centre, painted=True)
+    if isinstance(canvas.view, Shadow):
+        draw_rows(canvas, subject, model.classes_, rows.labels)
+        if rows.simulated:
+            title = f"{canvas.ax.get_title()}\nPoints simulated from the model"
+            canvas.ax.set_title(title, fontsize=MEDIUM)
+        return canvas.ax
+    regions(model, ax=canvas.ax, resolution=resolution)
+    if isinstance(canvas.view, Compass):
+        contours(model, ax=canvas.ax)
+    if data and not rows.simulated:
+        draw_rows(canvas, subject, model.classes_, rows.labels, rows.weights)
+    return canvas.ax
+
+
+def density_map(
+    model: KernelDensity,
+    view: str = "auto",
+    *,
+    centre: tuple[float, float] | None = None,
+    data: bool = True,
+    resolution: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a density with the contours that hold 50% and 95% of it, and its `data` if few."""
+    subject = Subject.of_model(model)
+    canvas = Canvas.on(ax, subject, view, centre, painted=True)
+    density(model, ax=canvas.ax, resolution=resolution)
+    contours(model, ax=canvas.ax)
+    if data and (len(subject.points) <= _MOST_ROWS_ON_A_DENSITY or model.dimension_ == 2):
+        draw_rows(canvas, subject, weights=rows_of(model).weights)
+    return canvas.ax

@@ -1,0 +1,96 @@
+"""The pictures of the report, with captions for a reader who is no statistician."""
+
+from typing import Any
+
+from spherelearn.evaluation.choice import Choice
+from spherelearn.geometry.samples import encode
+from spherelearn.inference.summary import GroupSummary
+from spherelearn.io.reader import Table
+from spherelearn.models.probing import rows_of
+from spherelearn.plot import diagnostics
+from spherelearn.plot.canvas import Canvas
+from spherelearn.plot.figures import CHART_SIZE, offscreen
+from spherelearn.plot.observations import draw_means, draw_rows
+from spherelearn.plot.overviews import decision_map
+from spherelearn.plot.page import Html, figure, tag
+from spherelearn.plot.style import PALETTE
+from spherelearn.plot.views import Subject
+
+_SMALL_MAP = (5.6, 4.2)
+
+
+def _draw_table(canvas: Canvas, table: Table) -> None:
+    assert table.y is not None
+    classes, labels = encode(table.y, len(table.X))
+    draw_rows(canvas, _subject(table), classes, labels, table.weights)
+
+
+def _subject(table: Table) -> Subject:
+    return Subject.of_table(table.X, **table.convention)
+
+
+def model_figure(table: Table, model: Any) -> Html:
+    """The model's regions under the table's own rows."""
+    canvas = Canvas.on(offscreen(), _subject(table), painted=True)
+    if model.dimension_ > 3:
+        _draw_table(canvas, table)
+        caption = "Groups that overlap in this flat projection may be apart in other dimensions."
+        return figure(canvas.ax, "The rows.", caption)
+    decision_map(model, ax=canvas.ax)
+    if rows_of(model).simulated:
+        _draw_table(canvas, table)
+    if model.dimension_ == 2:
+        caption = (
+            "The outer ring shows the likeliest group in each direction, paler where the model is "
+            "less sure. The dots are the rows, and the curves show where each group is common."
+        )
+    else:
+        caption = (
+            "Each direction has the colour of its likeliest group, paler where the model is less "
+            "sure. The dots are the rows; far from them, the colours are only extrapolation."
+        )
+    return figure(canvas.ax, "What the model predicts.", caption)
+
+
+def group_figure(table: Table, groups: list[GroupSummary]) -> Html:
+    """The means on a net, as is the custom for such data. Nothing for other kinds."""
+    if table.coordinates not in ("decinc", "planes", "lines") or len(groups) > len(PALETTE):
+        return Html()
+    canvas = Canvas.on(offscreen(_SMALL_MAP), _subject(table))
+    _draw_table(canvas, table)
+    draw_means(canvas, groups, table.axial)
+    poles = " Each plane is shown by its pole." if table.coordinates == "planes" else ""
+    return figure(canvas.ax, "The rows and their means.", f"Rings are the 95% cones.{poles}")
+
+
+def diagnostic_figures(table: Table, choice: Choice) -> Html:
+    """Which mistakes the model makes, whether its probabilities are honest, and its widths."""
+    model: Any = choice.model
+    figures = []
+    if choice.name in choice.comparison.table.index:
+        held_out = choice.comparison.held_out(choice.name)
+        weighted = table.weights is not None or model.priors is not None
+        unweighted = " Each row counts once here, whatever its weight." if weighted else ""
+        figures += [
+            figure(
+                diagnostics.confusion(*held_out, model.classes_, ax=offscreen(CHART_SIZE)),
+                "Which groups are confused.",
+                "Each line shows what the model called the unseen rows of one group. A dark "
+                f"diagonal is good.{unweighted}",
+            ),
+            figure(
+                diagnostics.calibration(*held_out, ax=offscreen(CHART_SIZE)),
+                "Whether the probabilities are honest.",
+                "When the model says 80%, it should be right 80% of the time. Dots below the line "
+                f"mean too much confidence; long bars mean few rows.{unweighted}",
+            ),
+        ]
+    if hasattr(model, "importances_"):
+        caption = "Long bars mark the distances over which neighbouring rows decide the answer."
+        ax = diagnostics.scales(model, ax=offscreen(CHART_SIZE))
+        figures.append(figure(ax, "Which widths matter.", caption))
+    elif getattr(model, "cv_results_", None) is not None:
+        caption = "Too narrow a width follows noise and too wide blurs the groups. Lower is better."
+        ax = diagnostics.cross_validation(model, ax=offscreen(CHART_SIZE))
+        figures.append(figure(ax, "How the width was chosen.", caption))
+    return tag("div", *figures, class_="charts")

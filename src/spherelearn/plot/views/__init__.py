@@ -1,0 +1,106 @@
+"""The surfaces that layers are drawn on, and the choice among them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_latlon, to_points
+from spherelearn.geometry.distances import angle_between
+from spherelearn.models.probing import rows_of
+from spherelearn.plot.views.base import View
+from spherelearn.plot.views.compass import Compass
+from spherelearn.plot.views.maps import Body, Globe, PolarMap, RegionMap, WorldMap
+from spherelearn.plot.views.nets import AxialNet, FoldedNet, NetPair
+from spherelearn.plot.views.shadow import Shadow
+from spherelearn.runtime.arrays import Floats
+
+VIEWS = ("auto", "world", "region", "globe", "north", "south", "net", "nets")
+
+# Data within this many degrees of their centre are regional.
+_REGIONAL_REACH = 60.0
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The unit rows that a view must hold, and the convention in which they were written."""
+
+    points: Floats
+    coordinates: str
+    period: float
+    axial: bool
+
+    @classmethod
+    def of_model(cls, model: Any) -> "Subject":
+        """The rows that stand for a fitted model."""
+        return cls(rows_of(model).points, model.coordinates, model.period, model.is_axial)
+
+    @classmethod
+    def of_table(cls, X: Any, coordinates: str, period: float, axial: bool) -> "Subject":
+        """The rows of a table."""
+        points = to_points(X, coordinates, period)
+        if len(points) == 0:
+            raise ValueError("X has no rows.")
+        return cls(points, coordinates, period, axial or coordinates in AXIAL_COORDINATES)
+
+
+def choose_view(
+    subject: Subject, name: str = "auto", centre: Any = None, *, painted: bool = False
+) -> View:
+    """The view called `name`. If fields are to be `painted`, "auto" picks one that allows it."""
+    if name not in VIEWS:
+        raise ValueError(f"The view must be one of {', '.join(VIEWS)}, not {name!r}.")
+    points, coordinates = subject.points, subject.coordinates
+    if points.shape[1] != 3:
+        if name != "auto" or centre is not None:
+            raise ValueError(f"Data in {points.shape[1]} dimensions take no view and no centre.")
+        if points.shape[1] == 2:
+            return Compass(subject.period, bearings=coordinates == "angle")
+        return Shadow(points, subject.axial)
+
+    body = Body(earth=coordinates == "latlon", sky=coordinates == "radec")
+    if name == "auto" and (coordinates == "decinc" or subject.axial):
+        name = "world" if body.earth or body.sky else "nets" if painted else "net"
+    if name in ("net", "nets"):
+        return AxialNet() if subject.axial else FoldedNet() if name == "net" else NetPair()
+    if centre is None:
+        return _map_around(points, name, body)
+    pair = coordinates if coordinates not in ("unit", "vectors") else "latlon"
+    return _map_around(points, name, body, to_points([centre], pair)[0])
+
+
+def _map_around(points: Floats, name: str, body: Body, centre: Floats | None = None) -> View:
+    middle = _middle(points) if centre is None else centre
+    lat, lon = map(float, to_latlon(middle))
+    if name == "auto":
+        reach = float(angle_between(points[(points @ middle).argmin()], middle))
+        polar = "north" if lat > 0 else "south"
+        name = "world" if reach > _REGIONAL_REACH else polar if 90 - abs(lat) < reach else "region"
+    if name == "world":
+        return WorldMap(_quiet_cut(points, body) - 180 if centre is None else lon, body)
+    if name == "globe":
+        return Globe(lat, lon, body)
+    if name == "region":
+        return RegionMap(points, lat, lon, body)
+    pole = 90.0 if name == "north" else -90.0
+    reach = 1.1 * np.abs(to_latlon(points)[0] - pole).max()
+    return PolarMap(pole, 0 if centre is None else lon, min(reach or 1.0, 90), body)
+
+
+def _middle(points: Floats) -> Floats:
+    total = points.sum(axis=0)
+    length = np.linalg.norm(total)
+    return np.asarray(total / length if length > 1e-9 else points[0])
+
+
+def _quiet_cut(points: Floats, body: Body) -> float:
+    """The meridian at which to cut: the usual one, unless another splits far less of the data."""
+    cuts = np.arange(0, 360, 10)
+    nearest = np.round(np.degrees(np.arctan2(points[:, 1], points[:, 0])) / 10).astype(int)
+    shares = np.bincount(nearest % len(cuts), minlength=len(cuts)) / len(points)
+    cuts, shares = cuts[::3], (shares + np.roll(shares, 1) / 2 + np.roll(shares, -1) / 2)[::3]
+    usual = 0 if body.sky else 180
+    if shares[cuts == usual][0] <= 2 * shares.min() + 0.01:
+        return usual
+    # Among equally quiet cuts, the one furthest from the usual is furthest from the trouble.
+    return float(cuts[(shares + 1e-4 * np.cos(np.radians(cuts - usual))).argmin()])
