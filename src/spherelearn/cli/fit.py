@@ -1,5 +1,6 @@
 """``spherelearn fit``."""
 
+import math
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -67,10 +68,9 @@ def _print_summary(choice: "Choice", widths: list[dict[str, Any]]) -> None:
         say("Widths:")
         for width in shown:
             say(f"  {_width_line(width)}")
-    say(
-        f"Cross-validated error: {choice.error:.2%}, "
-        f"against {choice.majority_error:.2%} for the majority rule."
-    )
+    error = "not known" if math.isnan(choice.error) else f"{choice.error:.2%}"
+    baseline = f"{choice.majority_error:.2%} for the majority rule"
+    say(f"Cross-validated error: {error}, against {baseline}.")
     if choice.error_at_known_locations is not None:
         say(f"At locations already in the data: {choice.error_at_known_locations:.2%}.")
 
@@ -101,8 +101,15 @@ def command(
     from spherelearn.io.memory import remember
     from spherelearn.io.model_file import save
 
-    settings |= {"sample_weight": table.weights, "groups": table.groups, **table.convention}
-    choice = fit_model(model, table.X, table.y, **settings)
+    settings |= {
+        "y": table.y,
+        "sample_weight": table.weights,
+        "groups": table.groups,
+        **table.convention,
+    }
+    choice = fit_model(model, table.X, **settings)
+    for note in choice.comparison.notes:
+        notify(note)
     remember(choice.model, table.plan, table.label)
     save(choice.model, output)
     widths = _widths(choice.model)

@@ -39,14 +39,16 @@ _SPACES = " "
 _COMMENT = re.compile(r"\s*(?:#+|%+|//)\s*")
 _QUOTED_OR_BRACKETED = re.compile(r'(?<![^\s,;|])"[^"]*"|\([^()]*\)|\[[^\[\]]*\]')
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+(?:\s[(\[][^()\[\]]*[)\]])?)')
+_SPECIAL_WHEN_ALIGNED = (*'"#%([\t', "//")
 _SAMPLE_ROWS = 20
+_SNIFFED_CHARACTERS = 2_000
 
 
 def _sniff(line: str) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     # The sniffer takes the marks of minutes and seconds for quotes.
-    bare = re.sub("['\"]", "", _QUOTED_OR_BRACKETED.sub("", line[:10_000]))
+    bare = re.sub("['\"]", "", _QUOTED_OR_BRACKETED.sub("", line[:_SNIFFED_CHARACTERS]))
     try:
         return sniffer.sniff(bare.strip(" \r\n"), "".join(_SEPARATORS)).delimiter
     except csv.Error:
@@ -63,6 +65,13 @@ def _split(line: str, separator: str, width: int | None = None) -> list[str]:
         return words
     phrases = re.split(r"\s{2,}", line.strip())
     return phrases if len(phrases) == width else words
+
+
+def _single_spaced(data: bytes) -> bytes:
+    """Leave one space between words, and none at either end of a line."""
+    codes = np.frombuffer(b"\n" + data + b"\n", np.uint8)
+    codes = codes[(codes != ord(" ")) | (np.roll(codes, -1) > ord(" "))]
+    return codes.tobytes().replace(b"\n ", b"\n").replace(b"\r ", b"\r")[1:-1]
 
 
 def _without_marker(line: str, separator: str) -> str:
@@ -131,9 +140,14 @@ class _Body:
                 yield Batch(batch.table.select(names or self.names), batch.places, "Line")
 
     def _regular(self, block: str, line: int) -> tuple[Batch, int] | None:
-        if self.separator == _SPACES or ('"' in block and f'{self.separator} "' in block):
+        if self.separator != _SPACES:
+            if '"' in block and f'{self.separator} "' in block:
+                return None
+            data = block.encode()
+        elif any(special in block for special in _SPECIAL_WHEN_ALIGNED):
             return None
-        data = block.encode()
+        else:
+            data = _single_spaced(block.encode())
         rows = data.rstrip(b"\r\n")
         if rows[rows.rfind(b"\n") + 1 :].count(b'"') % 2:
             return None  # The last row may go on in the next block.
@@ -232,20 +246,25 @@ def read_delimited(path: Path, request: Request) -> Cells:
         encoding, head = text.encoding, _head(text)
 
     @cache
+    def separator_of(number: int) -> str:
+        return _sniff(head[number])
+
+    @cache
     def cells_of(number: int) -> list[str]:
-        separator = _sniff(head[number])
+        separator = separator_of(number)
         return _split(_without_marker(head[number], separator), separator)
 
-    start = find_start(cells_of, len(head), request)
+    start = find_start(cells_of, len(head), request, separator_of)
     if start is None:
         raise ValueError("The file is empty.")
-    separator, first = _sniff(head[start.row]), start.row
+    separator, first = separator_of(start.row), start.row
     origin = f"text separated by {_SEPARATORS.get(separator, 'spaces')}"
     header, units = cells_of(first), list[str]()
     if not start.is_header:
         names = column_names([""] * len(header))
         body = _Body(path, encoding, separator, first + 1, names, len(names))
-        return Cells([""] * len(names), body.batches, f"{origin}, no header", notes=body.notes)
+        origin += f", no header, from line {first + 1}" if first else ", no header"
+        return Cells([""] * len(names), body.batches, origin, notes=body.notes)
 
     written, taken = _without_marker(head[first], separator), 1
     if separator != _SPACES:

@@ -2,10 +2,10 @@
 
 import json
 import os
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from spherelearn.io.columns import Request
 from spherelearn.io.delimited import read_delimited
 from spherelearn.io.limits import MAX_COLUMNS, check_limit
 from spherelearn.io.sheets import MAGIC_TITLE, read_magic, read_workbook
-from spherelearn.io.sources import first_bytes, open_text, plain_file
+from spherelearn.io.sources import first_bytes, open_text, plain_file, unpacking
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.threads import spans
 
@@ -46,7 +46,7 @@ def _read_parquet(path: Path) -> Cells:
 
     def batches(wanted: Sequence[str] | None) -> Iterator[Batch]:
         # Without a buffer size a whole row group is held, and one group may be the whole file.
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=_BUFFER_BYTES) as file:
+        with unpacking(), pq.ParquetFile(path, pre_buffer=False, buffer_size=_BUFFER_BYTES) as file:
             size, done = _rows_in_a_batch(_values_in_a_row(file.metadata)), 0
             columns = None if wanted is None else [in_file[name] for name in wanted]
             expected = file.metadata.num_rows // size + 1
@@ -64,7 +64,7 @@ def _read_parquet(path: Path) -> Cells:
 def _read_array(path: Path) -> Cells:
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, SyntaxError, EOFError) as error:
+    except (ValueError, SyntaxError, TokenError, EOFError) as error:
         raise ValueError(f"The .npy file is damaged, or holds Python objects: {error}") from None
     if array.ndim not in (1, 2) or array.dtype.kind not in "fiu" or not array.size:
         raise ValueError(
@@ -132,7 +132,8 @@ def _read_geojson(path: Path) -> Cells:
 def _read_file(path: Path, request: Request) -> Cells:
     signature = first_bytes(path)
     if signature.startswith(b"PAR1"):
-        return _read_parquet(path)
+        with unpacking():
+            return _read_parquet(path)
     if signature.startswith(b"\x93NUMPY"):
         return _read_array(path)
     if signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -156,5 +157,3 @@ def open_cells(source: str | os.PathLike[str], request: Request) -> Iterator[Cel
             yield _read_file(path, request)
         except UnicodeError:
             raise ValueError(f"{source} mixes text encodings. Save it again as UTF-8.") from None
-        except (pa.ArrowInvalid, zipfile.BadZipFile) as error:
-            raise ValueError(f"{source} is damaged or cut short: {error}") from None

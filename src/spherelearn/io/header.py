@@ -11,7 +11,7 @@ from spherelearn.io.columns import Request, candidates
 from spherelearn.io.limits import MAX_COLUMNS, check_limit
 from spherelearn.io.names import unit_in
 
-_ROWS_TO_CONFIRM = 50
+_MOST_NUMERIC_ROWS_ABOVE_HEADER = 30
 _RULE = re.compile(r"[-=_+:| ]*")
 _BRACKETED = re.compile(r"\s*[(\[]\D*[)\]]\s*")
 
@@ -80,23 +80,36 @@ def _by_shape(rows: Callable[[int], Sequence[str]], count: int) -> Start | None:
     return Start((headings or above)[-1], True) if above else Start(first, False)
 
 
-def find_start(rows: Callable[[int], Sequence[str]], count: int, request: Request) -> Start | None:
+def find_start(
+    rows: Callable[[int], Sequence[str]],
+    count: int,
+    request: Request,
+    separator: Callable[[int], str] = lambda number: "",
+) -> Start | None:
     """Where the table starts among the first `count` rows; None if they are all blank.
 
-    A title may mention latitude and longitude too, so a header must be followed by values in its
-    direction columns before the next row that could be a header.
+    A title or a comment may mention latitude and longitude too. The header is the row that names
+    directions and is most like the first row with values under those names.
     """
-    unconfirmed: list[Start] = []
+
+    def likeness(start: Start) -> tuple[bool, bool, int, int]:
+        same_width = len(rows(start.row)) == len(rows(number))
+        same_separator = separator(start.row) == separator(number)
+        return same_separator, same_width, len(start.directions), start.row
+
+    named: list[Start] = []
+    numeric_rows = 0
     for number in range(count):
         row = rows(number)
         check_limit(len(row), MAX_COLUMNS, "The table has {} columns")
-        if unconfirmed and _has_values(row, unconfirmed[-1].directions):
-            return unconfirmed[-1]
-        if unconfirmed and number > unconfirmed[-1].row + _ROWS_TO_CONFIRM and any(row):
+        if named and _has_values(row, (best := max(named, key=likeness)).directions):
+            return best
+        numeric_rows += 2 * sum(map(starts_as_number, row)) > len(row)
+        if numeric_rows > _MOST_NUMERIC_ROWS_ABOVE_HEADER:
             break
         if directions := _directions_named(row, request):
-            unconfirmed.append(Start(number, True, directions))
-    return unconfirmed[-1] if unconfirmed else _by_shape(rows, count)
+            named.append(Start(number, True, directions))
+    return max(named, key=likeness) if named else _by_shape(rows, count)
 
 
 def is_units_row(row: Sequence[str], directions: Sequence[int]) -> bool:

@@ -18,7 +18,7 @@ from spherelearn.geometry.widths import Width
 from spherelearn.io.atomic import atomic_path
 from spherelearn.io.memory import recall
 from spherelearn.io.sources import ZIP_ERRORS
-from spherelearn.models.base import DirectionalEstimator
+from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
 from spherelearn.runtime.threads import thread_count
 
 FORMAT_VERSION = 1
@@ -63,7 +63,7 @@ def _encode(value: Any, arrays: list[np.ndarray], name: str) -> Any:
     if isinstance(value, tuple):
         return {"tuple": each(value)}
     if isinstance(value, Width):
-        return {"width": _encode(value.degrees, arrays, name)}
+        return {"width": _encode(float(value.degrees), arrays, name)}
     if isinstance(value, Mapping):
         return {"dict": [each(pair) for pair in value.items()]}
     if hasattr(value, "__array__"):
@@ -106,8 +106,8 @@ def _decode(value: Any, members: dict[str, bytearray]) -> Any:
             return np.fromiter(each(items), object, len(items)).reshape(shape)
         case {"items": list(items), "dtype": "str" | "bytes" as kind, "shape": list(shape)}:
             if len(items) * max(map(str.__len__, items), default=0) <= _MOST_PADDED_CHARACTERS:
-                text = np.array(items, str).reshape(shape)
-                return text if kind == "str" else np.char.encode(text, "latin-1")
+                texts = np.array(items, str).reshape(shape)
+                return texts if kind == "str" else np.char.encode(texts, "latin-1")
         case None | bool() | int() | float() | str():
             return value
     raise ValueError("it holds a value of an unknown kind")
@@ -174,6 +174,13 @@ def _check_shared_state(model: DirectionalEstimator) -> None:
     names = getattr(model, "feature_names_in_", row[0])
     if width != model.dimension_ or not row.shape[1] == model.n_features_in_ == len(names):
         raise ValueError("its coordinates do not match its dimension")
+    if not 0 < model.period < math.inf:
+        raise ValueError("its period is not a positive number")
+    if isinstance(model, DirectionalClassifier):
+        labels = model.classes_.tolist()
+        is_mixed = len({isinstance(label, str) for label in labels}) > 1
+        if is_mixed or model.classes_.shape != (len(set(labels) - {None}),):
+            raise ValueError("its classes are not distinct labels")
     thread_count(getattr(model, "n_jobs", None))
     recall(model)
 
@@ -185,7 +192,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"There is no model file {file}.")
     try:
         members = _members(file)
-        manifest = json.loads(members.pop(_MANIFEST)) if members else None
+        manifest = json.loads(members.pop(_MANIFEST)) if members else {}
         is_model = isinstance(manifest, dict) and manifest.get("format") == _FORMAT_NAME
         if is_model and manifest["format_version"] <= FORMAT_VERSION:
             return _restore(manifest, members)

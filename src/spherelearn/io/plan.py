@@ -75,7 +75,7 @@ class Column:
         return np.where(absent, np.nan, np.clip(values, low, high))
 
     def _advice(self, size: float) -> str:
-        if size >= _SMALLEST_PROJECTED:
+        if size >= _SMALLEST_PROJECTED and self.notation in (Notation.LATITUDE, Notation.LONGITUDE):
             return "The values look like metres: convert projected coordinates to degrees."
         if self.turn != 360:
             return "Check the unit, and give it with --unit."
@@ -106,7 +106,7 @@ def _components(batch: Batch, name: str, missing: tuple[str, ...]) -> Floats:
     cells = batch.column(name)
     with batch.blaming(name, _ADVICE):
         if not hasattr(cells, "value_lengths"):
-            return parse_angles(cells, Notation.NUMBER, missing).values[None]
+            return np.atleast_2d(parse_angles(cells, Notation.NUMBER, missing).values)
         lengths = cells.value_lengths().fill_null(0).to_numpy()
         width = lengths.max(initial=0)
         if (uneven := (lengths > 0) & (lengths < width)).any():

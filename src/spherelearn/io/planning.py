@@ -172,7 +172,7 @@ class Planner:
         if role == "angle" and turn == 24:
             notation = Notation.CLOCK
         elif role == "angle" and turn not in TURNS.values():
-            bounds = (-720.0, 720.0)  # Day 366 lies past a period of 365.25.
+            bounds = (-180.0, 720.0)  # Day 366 lies past a period of 365.25.
         elif role == "ra" and unit_in(self._heading(name)) == "degrees":
             notation = Notation.TILT
         missing = self._request.missing
@@ -202,13 +202,16 @@ class Planner:
     def _ask_for_unit(self, parsed: list[Angles]) -> None:
         """Refuse numbers that make as much sense in radians or hours as in degrees."""
         roles, names = self._selection.roles, self._selection.names
-        if not roles or self._declared_turn(roles[0], names[0]) or parsed[0].marked.any():
+        if not roles or self._declared_turn(roles[0], names[0]):
+            return
+        if parsed[0].marked.any() and roles[0] != "ra":  # Beside 05:30:00, 5.5 may still be hours.
             return
 
         def stays_within(limit: float, angles: Angles) -> bool:
-            beyond = angles.values[np.abs(angles.values) > limit]
+            plain = angles.values[~(angles.marked | np.isnan(angles.values))]
+            beyond = plain[np.abs(plain) > limit]
             is_coded = (np.abs(beyond[:100]) >= 90).all() and is_sentinel(beyond).all()
-            return bool(is_coded) and np.count_nonzero(~np.isnan(angles.values)) > len(beyond)
+            return bool(is_coded) and len(plain) > len(beyond)
 
         units = []
         if roles[0] in _MAY_BE_HOURS and stays_within(24, parsed[0]):

@@ -177,7 +177,8 @@ def read_table(
         if group is None and len(set(groups)) == len(groups):
             groups = None
         else:
-            description += _group_notes(group_name, groups, X, labels and labels.codes[rows])
+            codes = None if labels is None else labels.codes[rows]
+            description += _group_notes(group_name, groups, X, codes)
     axial = axial or coordinates in AXIAL_COORDINATES
     if axial:
         description.append("Opposite directions count as the same axis.")

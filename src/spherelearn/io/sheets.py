@@ -15,7 +15,7 @@ from spherelearn.io.columns import Request
 from spherelearn.io.header import Start, find_start, is_units_row
 from spherelearn.io.limits import MAX_ROWS_ABOVE_HEADER, MAX_SHEET_CELLS, check_limit
 from spherelearn.io.names import squashed
-from spherelearn.io.sources import open_text
+from spherelearn.io.sources import open_text, unpacking
 
 Grid: TypeAlias = Sequence[Sequence[object]]
 
@@ -82,7 +82,7 @@ def _mention_others(cells: Cells, chosen: str, names: Sequence[str], request: Re
 
 def _check_sheet_sizes(path: Path) -> None:
     """One stray cell in a far corner would make the whole rectangle be allocated."""
-    with zipfile.ZipFile(path) as archive:
+    with unpacking(), zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
             with archive.open(name) as member:
                 corner = _LAST_CELL.search(member.read(4096))

@@ -1,6 +1,8 @@
 """From what the user named to a plain file: standard input, archives and text encodings."""
 
+import errno
 import gzip
+import math
 import os
 import shutil
 import sys
@@ -13,12 +15,14 @@ from pathlib import Path
 from typing import IO, TextIO
 
 import charset_normalizer
+import pyarrow as pa
 
 from spherelearn.io.cells import listed
 from spherelearn.io.limits import check_expansion
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _CHUNK_BYTES = 2**16
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
 
@@ -27,6 +31,18 @@ def first_bytes(path: Path) -> bytes:
     """Enough of a file to tell its format."""
     with path.open("rb") as file:
         return file.read(8)
+
+
+@contextmanager
+def unpacking() -> Iterator[None]:
+    """Turn the many complaints of the libraries for binary formats into one."""
+    try:
+        yield
+    except (*ZIP_ERRORS, pa.ArrowInvalid, OSError) as error:
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):
+            raise  # The fault is not in the file: a full disk, say.
+        cause = " ".join(str(error).split()).rstrip(".")
+        raise ValueError(f"The file is damaged, cut short or encrypted ({cause}).") from None
 
 
 def _unpack(packed: IO[bytes] | gzip.GzipFile, archive: Path, target: Path) -> Path:
@@ -75,13 +91,11 @@ def plain_file(source: str | os.PathLike[str], member: str | None) -> Iterator[P
             path = Path(folder, "piped")
             with stream, path.open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
-        try:
+        with unpacking():
             if first_bytes(path).startswith(b"\x1f\x8b"):
                 path = _unpack(gzip.GzipFile(path), path, Path(folder, "gunzipped"))
             if first_bytes(path).startswith(b"PK\x03\x04"):
                 path = _unzip(path, member, Path(folder, "unzipped"))
-        except (gzip.BadGzipFile, *ZIP_ERRORS) as error:
-            raise ValueError(f"{source} is damaged, cut short or encrypted: {error}") from None
         yield path
 
 
@@ -99,8 +113,11 @@ def _telling_sample(path: Path) -> bytes:
 
 def open_text(path: Path) -> TextIO:
     """Open a text file in its own encoding, with its line endings as they are."""
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(_telling_sample(path), cp_isolation=encodings).best()
+    matches = charset_normalizer.from_bytes(
+        _telling_sample(path), cp_isolation=_ENCODINGS, threshold=math.inf
+    )
+    # The library ranks by likeness to prose, and so may prefer Î¸ to θ in a table of numbers.
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise ValueError(
             "The file is not a table in a known format, nor text in UTF-8, UTF-16 or Windows-1252."

@@ -1,0 +1,49 @@
+import errno
+import os
+import threading
+
+import pytest
+
+from spherelearn.io.atomic import atomic_path, check_writable
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full")])
+def test_a_failure_keeps_the_old_file_and_leaves_nothing_else(tmp_path, failure):
+    target = tmp_path / "out.csv"
+    target.write_text("old")
+    with pytest.raises(type(failure)), atomic_path(target) as temporary:
+        temporary.write_text("half")
+        raise failure
+    assert list(tmp_path.iterdir()) == [target]
+    assert target.read_text() == "old"
+
+
+def test_links_and_permissions_survive(tmp_path):
+    target, link = tmp_path / "private", tmp_path / "link.png"
+    target.touch(0o600)
+    link.symlink_to(target)
+    with atomic_path(link) as temporary:
+        assert temporary.suffix == ".png"
+        temporary.write_text("new")
+    assert link.is_symlink()
+    assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    pipe, received = tmp_path / "pipe", []
+    os.mkfifo(pipe)
+    listener = threading.Thread(target=lambda: received.append(pipe.read_text()), daemon=True)
+    listener.start()
+    with atomic_path(pipe) as temporary:
+        temporary.write_text("rows")
+    listener.join(5)
+    assert pipe.is_fifo()
+    assert received == ["rows"]
+
+
+def test_refusals(tmp_path):
+    (tmp_path / "in.csv").touch()
+    os.link(tmp_path / "in.csv", tmp_path / "same.csv")
+    for output, message in [("same.csv", "also an input"), ("a/b", "no folder"), ("", "a folder")]:
+        with pytest.raises(ValueError, match=message):
+            check_writable(tmp_path / output, tmp_path / "in.csv")
