@@ -1,7 +1,6 @@
 """The list of commands."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -36,5 +35,4 @@ def _options(
 
 
 for _name in COMMANDS:
-    if find_spec(f"spherelearn.cli.{_name}"):
-        app.command(_name)(reporting()(import_module(f"spherelearn.cli.{_name}").command))
+    app.command(_name)(reporting()(import_module(f"spherelearn.cli.{_name}").command))
