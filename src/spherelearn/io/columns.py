@@ -7,6 +7,7 @@ from itertools import islice, product
 
 from spherelearn.io.cells import listed, quoted
 from spherelearn.io.names import (
+    PLAIN,
     TURNS,
     companions,
     is_bearing,
@@ -38,7 +39,6 @@ KINDS = {
     "angle": "one angle",
     "vectors": "vectors",
 }
-_PLAIN = "|"
 _MOST_OFFERED = 8
 
 
@@ -48,7 +48,7 @@ class Selection:
 
     roles: tuple[str, ...]
     names: tuple[str, ...]
-    qualifier: str = field(default=_PLAIN, compare=False)
+    qualifier: str = field(default=PLAIN, compare=False)
 
     @property
     def coordinates(self) -> str:
@@ -174,7 +174,7 @@ def _named(names: Sequence[str], request: Request) -> list[Selection]:
     def columns(role: str) -> list[str]:
         if role in given:
             return [given[role]]
-        return next(filter(None, (by_role[role][found] for found in (*qualifiers, _PLAIN))), [])
+        return next(filter(None, (by_role[role][found] for found in (*qualifiers, PLAIN))), [])
 
     return [
         Selection(form, members)
@@ -225,7 +225,7 @@ def candidates(names: Sequence[str], request: Request) -> list[list[Selection]]:
     of_kind = [[found for found in rank if found.coordinates == wanted] for rank in ranks]
     if request.coordinates or any(of_kind):
         ranks = of_kind
-    elif any(by_role[half][_PLAIN] for half in ("lat", "lon", "dip", "plunge", "inc")):
+    elif any(by_role[half][PLAIN] for half in ("lat", "lon", "dip", "plunge", "inc")):
         ranks = ranks[:1]  # With half of a pair in sight, anything less than a pair is a guess.
     ranks[0] = _by_convention(list(dict.fromkeys(ranks[0])), names)
     return [rank for rank in ranks if rank]

@@ -71,7 +71,7 @@ def _single_spaced(data: bytes) -> bytes:
     """Leave one space between words, and none at either end of a line."""
     codes = np.frombuffer(b"\n" + data + b"\n", np.uint8)
     codes = codes[(codes != ord(" ")) | (np.roll(codes, -1) > ord(" "))]
-    return codes.tobytes().replace(b"\n ", b"\n").replace(b"\r ", b"\r")[1:-1]
+    return bytes(codes).replace(b"\n ", b"\n").replace(b"\r ", b"\r")[1:-1]
 
 
 def _without_marker(line: str, separator: str) -> str:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
+PLAIN = "|"
 TURNS = {"degrees": 360.0, "radians": 2 * math.pi, "grads": 400.0, "hours": 24.0}
 
 _ALIASES = {
@@ -42,6 +43,8 @@ _UNITS = {
     "hours": r"hours?|hrs?|h|hms|h m s|hh mm(?: ss)?(?: s+)?",
     "degrees": r"(?:ra|de|dec|lat|lon)?deg(?:rees?|s)?[nsewt]?|dd|dms|d m s|dd mm(?: ss)?(?: s+)?",
 }
+_ENDS_IN_DEGREES = re.compile(r"(?:deg(?:rees?)?|d)$")
+_HEMISPHERES = {"lat": "ns", "lon": "ew"}
 _LONGEST_NAME = 100
 _SHORTEST_RUN, _SHORTEST_BARE_RUN = 4, 8
 
@@ -66,13 +69,13 @@ def roles_of(name: str) -> set[tuple[str, str]]:
     """Each (role, qualifier) that the name may stand for.
 
     ``vgp_lat`` is ("lat", "vgp|"). Loose matches do no harm, since a pair of columns must share
-    its qualifier. The qualifier of a plain name is "|".
+    its qualifier. The qualifier of a plain name is `PLAIN`.
     """
     text = stem(name)
     if _NO_DIRECTION.search(text) or name.startswith("e_"):
         return set()
     found = {
-        (role, "|")
+        (role, PLAIN)
         for short, role in _WHOLE_NAMES.items()
         if text == short or (short == "de" and re.fullmatch("de" + _REMARK, text))
     }
@@ -133,15 +136,35 @@ def counts_backwards(text: str, role: str) -> bool:
     return False
 
 
-def companions(name: str, role: str, names: Sequence[str]) -> tuple[str, ...]:
-    """The columns that hold the minutes, seconds and hemisphere of a latitude or longitude."""
-    if role not in ("lat", "lon"):
-        return ()
-    base = re.sub(r"(?:deg(?:rees?)?|d)$", "", squashed(name))
-    letters = "ns" if role == "lat" else "ew"
-    endings = [rf"{base}(?:hem|hemi|hemisphere|ref|dir|direction|{letters})|{letters}"]
-    if base != squashed(name):  # Beside a plain `lat`, `lat_min` is a minimum.
-        endings = [rf"{base}(?:m|mins?|minutes?)", rf"{base}(?:s|secs?|seconds?)", *endings]
-    return tuple(
-        other for ending in endings for other in names if re.fullmatch(ending, squashed(other))
-    )
+def _named_after(name: str, names: Sequence[str], *patterns: str) -> list[str]:
+    """The names that match, where ``{}`` stands for `name` less any ending that says degrees."""
+    base = _ENDS_IN_DEGREES.sub("", squashed(name))
+    return [
+        other
+        for pattern in patterns
+        for other in names
+        if re.fullmatch(pattern.format(base), squashed(other))
+    ]
+
+
+def minute_columns(name: str, role: str, names: Sequence[str]) -> list[str]:
+    """The columns whose names suggest the minutes and seconds of ``lat_deg`` or ``lon_deg``."""
+    # Beside a plain `lat`, `lat_min` is a minimum.
+    if role not in _HEMISPHERES or not _ENDS_IN_DEGREES.search(squashed(name)):
+        return []
+    minutes = _named_after(name, names, "{}(?:m|mins?|minutes?)")
+    return minutes and minutes + _named_after(name, names, "{}(?:s|secs?|seconds?)")
+
+
+def hemisphere_columns(name: str, role: str, names: Sequence[str]) -> list[str]:
+    """The columns whose names suggest the N or S of a latitude, or the E or W of a longitude."""
+    if role not in _HEMISPHERES:
+        return []
+    letters = _HEMISPHERES[role]
+    endings = f"hem|hemi|hemisphere|ref|dir|direction|{letters}"
+    return _named_after(name, names, f"{{}}(?:{endings})", letters)
+
+
+def companions(name: str, role: str, names: Sequence[str]) -> list[str]:
+    """Every column that may hold a part of a latitude or longitude."""
+    return minute_columns(name, role, names) + hemisphere_columns(name, role, names)

@@ -3,16 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from spherelearn.io.angles import Angles, Notation
-from spherelearn.io.cells import Batch, CellError, Cells, listed, quoted
+from spherelearn.io.cells import Batch, CellError, Cells, as_text, listed, quoted
 from spherelearn.io.columns import KINDS, Request, Selection, choose_columns, find_column
 from spherelearn.io.memory import Memory
 from spherelearn.io.names import (
+    PLAIN,
     TURNS,
     companions,
     counts_backwards,
+    hemisphere_columns,
     is_quadrant,
+    minute_columns,
     roles_of,
     unit_in,
 )
@@ -50,6 +54,7 @@ class Planner:
 
     def __init__(self, cells: Cells, request: Request, expected: Memory | None = None) -> None:
         self._cells, self._request, self._expected = cells, request, expected
+        # Columns without names are all components, if the format or the model says vectors.
         is_open = not (request.coordinates or request.named or request.vector or any(cells.header))
         if is_open and not (
             request.remembered and set(request.remembered.names) <= set(cells.names)
@@ -122,8 +127,11 @@ class Planner:
             return find_column(self._request.quadrant, self._cells.names)
         return next(filter(is_quadrant, self._cells.names), None)
 
+    def _plain(self, role: str) -> list[str]:
+        return [name for name in self._cells.names if (role, PLAIN) in roles_of(name)]
+
     def _strike(self) -> str | None:
-        return next((name for name in self._cells.names if ("strike", "|") in roles_of(name)), None)
+        return next(iter(self._plain("strike")), None)
 
     def _heading(self, name: str) -> str:
         at, units = self._cells.names.index(name), self._cells.units
@@ -154,7 +162,8 @@ class Planner:
             else:
                 quadrant = None
         selection = self._selection
-        columns = tuple(map(self._column, selection.roles, selection.names))
+        named = zip(selection.roles, selection.names, strict=False)
+        columns = tuple(self._column(role, name, batch) for role, name in named)
         period = 360.0
         if selection.coordinates == "angle":
             if self._expected:
@@ -165,7 +174,7 @@ class Planner:
                 period = 24.0
         return Plan(selection, columns, quadrant, period, self._request.missing)
 
-    def _column(self, role: str, name: str) -> Column:
+    def _column(self, role: str, name: str, batch: Batch) -> Column:
         on_the_sky = role == "dec" and self._selection.coordinates == "radec"
         meaning, notation, bounds = _SKY_DECLINATION if on_the_sky else _ROLES[role]
         turn = self._declared_turn(role, name) or (24.0 if role == "time" else 360.0)
@@ -178,12 +187,17 @@ class Planner:
         missing = self._request.missing
         if self._expected and self._expected.missing:
             missing += self._expected.missing[self._selection.names.index(name)]
-        others = companions(name, role, self._cells.names)
-        return Column(name, meaning, notation, bounds, turn, 1.0, others, missing)
+        parts = minute_columns(name, role, self._cells.names)
+        if parts and _has_fractions(batch, name):
+            parts = []
+        sides = hemisphere_columns(name, role, self._cells.names)
+        parts += [side for side in sides if _holds_compass_points(batch, side)][:1]
+        return Column(name, meaning, notation, bounds, turn, 1.0, tuple(parts), missing)
 
     def _refined(self, role: str, column: Column, angles: Angles) -> Column:
         """Allow for what only the values can tell."""
-        if counts_backwards(self._heading(column.name), role):
+        # With both `lon_w` and `lon_e`, they are the edges of a box.
+        if counts_backwards(self._heading(column.name), role) and len(self._plain(role)) < 2:
             plain = angles.values[~angles.lettered & ~is_sentinel(angles.values)]
             # Negative numbers alone under "°W" already carry their sign.
             return replace(column, sign=-1.0) if (plain > 0).any() else column
@@ -262,6 +276,11 @@ class Planner:
             )
         sentence = "; ".join(parts)
         return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _has_fractions(batch: Batch, name: str) -> bool:
+    fractional = pc.match_substring_regex(as_text(batch.column(name)), r"[.,]0*[1-9]")
+    return bool(fractional.true_count > fractional.false_count)
 
 
 def _holds_compass_points(batch: Batch, name: str) -> bool:
