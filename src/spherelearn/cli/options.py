@@ -18,9 +18,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import typer
 
 if TYPE_CHECKING:
+    from spherelearn.io.columns import Request
     from spherelearn.io.reader import Table
 
 Command: TypeAlias = Callable[..., None]
+
+TRAINING_OPTIONS = ("axial", "weight", "group")
 
 _LABEL = typer.Option("--label", metavar="COLUMN", help="The column of classes or groups.")
 
@@ -139,6 +142,13 @@ class InputOptions:
         for sentence in table.description:
             logging.getLogger("spherelearn").info("%s", sentence)
         return table
+
+    def request(self) -> "Request":
+        """The options that concern the directions, for `predict_file`."""
+        from spherelearn.io.reader import make_request
+
+        options = asdict(self).items()
+        return make_request(**{key: value for key, value in options if key not in TRAINING_OPTIONS})
 
 
 def input_options(without: Collection[str] = ()) -> Callable[[Command], Command]:

@@ -1,17 +1,14 @@
 """``spherelearn predict``."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from spherelearn.cli.options import Data, InputOptions, Model, input_options
-
-_NOT_ABOUT_DIRECTIONS = ("axial", "weight", "group")
+from spherelearn.cli.options import TRAINING_OPTIONS, Data, InputOptions, Model, input_options
 
 
-@input_options(without=_NOT_ABOUT_DIRECTIONS)
+@input_options(without=TRAINING_OPTIONS)
 def command(
     model: Model,
     data: Data,
@@ -33,11 +30,7 @@ def command(
     from spherelearn.io.atomic import check_writable
     from spherelearn.io.model_file import load
     from spherelearn.io.predictions import predict_file
-    from spherelearn.io.reader import make_request
 
     if str(output) != "-":
         check_writable(output, model)
-    options = {
-        name: value for name, value in asdict(reading).items() if name not in _NOT_ABOUT_DIRECTIONS
-    }
-    predict_file(load(model), data, output, make_request(**options), 0.95 if intervals else None)
+    predict_file(load(model), data, output, reading.request(), 0.95 if intervals else None)

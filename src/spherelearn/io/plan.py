@@ -106,7 +106,7 @@ def _components(batch: Batch, name: str, missing: tuple[str, ...]) -> Floats:
     cells = batch.column(name)
     with batch.blaming(name, _ADVICE):
         if not hasattr(cells, "value_lengths"):
-            return parse_angles(cells, Notation.NUMBER, missing).values.reshape(1, len(cells))
+            return np.asarray(parse_angles(cells, Notation.NUMBER, missing).values[None])
         lengths = cells.value_lengths().fill_null(0).to_numpy()
         width = lengths.max(initial=0)
         if (uneven := (lengths > 0) & (lengths < width)).any():

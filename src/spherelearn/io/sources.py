@@ -87,6 +87,8 @@ def plain_file(source: str | os.PathLike[str], member: str | None) -> Iterator[P
         return
     with tempfile.TemporaryDirectory(prefix="spherelearn-") as folder:
         if is_stdin or not path.is_file():
+            if is_stdin and sys.stdin.closed:
+                raise ValueError("Standard input can be read only once. Save it as a file.")
             stream = sys.stdin.buffer if is_stdin else path.open("rb")
             path = Path(folder, "piped")
             with stream, path.open("wb") as copy:
