@@ -1,7 +1,6 @@
 """How well the kernel rule classifies rows that it has not seen, as a function of kappa."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -16,14 +15,23 @@ _FAINT, _FAINT_IF_DENSE = 1e-3, 1e-20
 _SMALLEST_PROBABILITY = 1e-6
 
 
-def left_out_by_class(smoother: Smoother, amounts: Floats) -> Any:
-    """A sparse (groups, classes) table of the sums of `amounts`, one for each source."""
-    from scipy.sparse import csr_array
+class Remaining:
+    """How much of each class stays when a group leaves."""
 
-    sources = smoother.sources
-    assert sources.groups is not None
-    shape = int(sources.groups.max()) + 1, smoother.n_classes
-    return csr_array((amounts, (sources.groups, sources.labels)), shape=shape)
+    def __init__(self, smoother: Smoother) -> None:
+        from scipy.sparse import csr_array
+
+        sources = smoother.sources
+        assert sources.groups is not None
+        shape = int(sources.groups.max()) + 1, smoother.n_classes
+        self._left_out = csr_array((sources.weights, (sources.groups, sources.labels)), shape=shape)
+        self._totals = smoother.class_shares[:, None]
+
+    def factors(self, groups: Integers) -> Floats:
+        """What restores each class's total weight, or 0 if none stays; shape (classes, groups)."""
+        remaining = self._totals - self._left_out[groups].toarray().T
+        is_left = remaining > 1e-12 * self._totals
+        return np.asarray(self._totals / np.where(is_left, remaining, np.inf), order="C")
 
 
 def scorable(smoother: Smoother, targets: Targets) -> Booleans:
@@ -55,9 +63,9 @@ class HeldOutScores:
     ) -> None:
         self.smoother, self.targets, self.exact_log_loss = smoother, targets, exact_log_loss
         self.shares = targets.weights / targets.weights.sum()
-        self._left_out = None
-        if fixed_priors and targets.groups is not None:
-            self._left_out = left_out_by_class(smoother, smoother.sources.weights)
+        self._remaining = (
+            Remaining(smoother) if fixed_priors and targets.groups is not None else None
+        )
 
     @cached_property
     def _blocks(self) -> list[Block]:
@@ -65,11 +73,9 @@ class HeldOutScores:
 
     def class_factors(self, rows: Integers) -> Floats | None:
         """What restores each class's prior after a group has left; shape (classes, rows)."""
-        if self._left_out is None or self.targets.groups is None:
+        if self._remaining is None or self.targets.groups is None:
             return None
-        totals = self.smoother.class_shares[:, None]
-        remaining = totals - self._left_out[self.targets.groups[rows]].toarray().T
-        return np.asarray(totals / np.where(remaining > 1e-12 * totals, remaining, np.inf))
+        return self._remaining.factors(self.targets.groups[rows])
 
     def _score_block(self, block: Block, kappas: Floats) -> tuple[Floats, list[Floats]]:
         """Weighted sums of the three scores, and for each kappa the rows whose class is faint."""

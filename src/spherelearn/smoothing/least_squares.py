@@ -30,7 +30,6 @@ class LeastSquares:
         self.smoother = smoother
         sources, count = smoother.sources, len(smoother.sources.points)
         assert targets.groups is not None
-        # The targets are the first sources, though on a grid they weigh more.
         self._held_out_weights = np.zeros(count)
         self._held_out_weights[: len(targets.points)] = (
             targets.weights / targets.weights.sum() / weight_remaining(sources, targets.groups)

@@ -52,12 +52,16 @@ class HeldOutSample:
     Attributes
     ----------
     sources, targets : Targets
+        The targets are the first of the sources, though on a grid they weigh more.
+    counts : array
+        How many rows each source stands for, not counting copies of the whole table.
     locations : Locations
         Of the original rows.
     """
 
     sources: Targets
     targets: Targets
+    counts: Floats
     locations: Locations
 
     @property
@@ -79,7 +83,7 @@ def _join_groups_that_share_locations(groups: Integers, locations: Locations) ->
     return joined if np.bincount(joined).max() <= len(groups) / 2 else groups
 
 
-def merge_rows(rows: Targets, locations: Locations) -> tuple[Targets, Integers]:
+def _merge_rows(rows: Targets, locations: Locations) -> tuple[Targets, Integers]:
     """Add up the rows that agree in location, class and group. Also returns how many each held."""
     keys = locations.index * (int(rows.labels.max()) + 1) + rows.labels
     if rows.groups is not None:
@@ -100,16 +104,19 @@ def hold_out(rows: Targets, axial: bool) -> HeldOutSample:
         groups = _join_groups_that_share_locations(groups, locations)
     merged = Targets(rows.points, rows.labels, rows.weights, groups)
     if not locations.has_repeats:
-        return HeldOutSample(merged, merged, locations)
-    merged, counts = merge_rows(merged, locations)
+        return HeldOutSample(merged, merged, np.ones(len(groups)), locations)
+    merged, sizes = _merge_rows(merged, locations)
+    counts = np.maximum(sizes / locations.copies, 1.0)
     if rows.groups is not None or not on_grid:
-        return HeldOutSample(merged, merged, locations)
+        return HeldOutSample(merged, merged, counts, locations)
 
     # One row of each cell is a group of its own; the cell's other rows never leave.
-    count, leaving = len(counts), np.minimum(locations.copies / counts, 1.0)
+    count, leaving = len(counts), 1 / counts
     staying = np.flatnonzero(leaving < 1)
     both = merged.take(np.append(np.arange(count), staying))
     weights = both.weights * np.append(leaving, 1 - leaving[staying])
     sources = Targets(both.points, both.labels, weights, np.arange(len(weights)))
     targets = Targets(merged.points, merged.labels, merged.weights, np.arange(count))
-    return HeldOutSample(sources, targets, locations)
+    return HeldOutSample(
+        sources, targets, np.append(np.ones(count), counts[staying] - 1), locations
+    )

@@ -7,12 +7,13 @@ import numpy as np
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import spans
 from spherelearn.summation.blocks import Block, Ladder, Members, Problem, Sums
-from spherelearn.summation.shapes import UNIFORM, VMF
+from spherelearn.summation.shapes import VMF
 
 # Up to this many pairs NumPy is as quick as compiled code, which then need not be loaded.
 SMALL_PAIRS = 2**16
 _PAIRS_IN_A_BLOCK = 2**20
 _DOT_PRODUCT_ERROR = 2e-15
+_CLOSE = 0.02
 # Room for a vector load that starts at the last value.
 _SPARE = 8
 
@@ -51,40 +52,55 @@ class _DenseBlock:
     groups: Integers | None
     is_small: bool
 
-    def _closeness(self, by_differences: bool) -> tuple[Floats, Floats, float]:
+    def _closeness(self, error: float) -> tuple[Floats, Floats, float]:
         """A flat buffer, the (targets, sources) matrix in it, and the value for identical points.
 
-        That value less an entry is half the squared chord. Pairs in one group get minus infinity.
+        That value less an entry is half the squared chord, to within `error` or to 1e-13 of itself.
+        Pairs in one group get minus infinity.
         """
         sources = self.method.points
         buffer = np.empty(len(self.points) * len(sources) + _SPARE)
         buffer[-_SPARE:] = 0.0
         matrix = buffer[:-_SPARE].reshape(len(self.points), len(sources))
-        if by_differences:
-            from scipy.spatial.distance import cdist
-
-            cdist(self.points, sources, "sqeuclidean", out=matrix)
-            matrix *= -0.5
+        identical = 0.0
+        if sources.shape[1] <= 3 or error == 0:
+            self._by_differences(matrix)
         else:
             np.matmul(self.points, sources.T, out=matrix)
+            if error > _DOT_PRODUCT_ERROR:
+                identical = 1.0
+            else:
+                self._mend_close_pairs(matrix)
         if self.groups is not None and self.method.members is not None:
             matrix[self.method.members.pairs(self.groups)] = -np.inf
-        return buffer, matrix, 0.0 if by_differences else 1.0
+        return buffer, matrix, identical
+
+    def _by_differences(self, matrix: Floats) -> None:
+        from scipy.spatial.distance import cdist
+
+        cdist(self.points, self.method.points, "sqeuclidean", out=matrix)
+        matrix *= -0.5
+
+    def _mend_close_pairs(self, dot_products: Floats) -> None:
+        dot_products -= 1.0
+        close = np.flatnonzero(dot_products > -_CLOSE)
+        if close.size * self.points.shape[1] > dot_products.size:
+            self._by_differences(dot_products)
+            return
+        targets, sources = np.divmod(close, dot_products.shape[1])
+        offsets = self.points[targets] - self.method.points[sources]
+        dot_products[targets, sources] = -0.5 * np.einsum("ij,ij->i", offsets, offsets)
 
     def nearest(self) -> Floats:
-        _, matrix, _ = self._closeness(by_differences=self.points.shape[1] <= 3)
+        _, matrix, _ = self._closeness(error=_DOT_PRODUCT_ERROR)
         closest = matrix.argmax(axis=1)
         squared = ((self.points - self.method.points[closest]) ** 2).sum(axis=1)
         return np.where(np.isfinite(matrix[np.arange(len(closest)), closest]), squared, np.inf)
 
     def ladder(self, kappas: Floats) -> Ladder:
         method, problem = self.method, self.method.problem
-        # Kappa multiplies the rounding error of a dot product; the edge of a kernel is unforgiving.
-        buffer, matrix, identical = self._closeness(
-            by_differences=self.points.shape[1] <= 3
-            or problem.shape == UNIFORM
-            or kappas.max() * _DOT_PRODUCT_ERROR >= problem.tol / 2
-        )
+        # Kappa multiplies the error of a distance.
+        buffer, matrix, identical = self._closeness(problem.tol / 2 / max(kappas.max(), 1.0))
         if self.is_small or problem.shape != VMF:
             versines = np.maximum(np.subtract(identical, matrix, out=matrix), 0.0, out=matrix)
             return lambda level, floor=0.0, slack=None: self._plain_sums(versines, kappas[level])

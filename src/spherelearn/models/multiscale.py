@@ -1,0 +1,141 @@
+"""The multiscale classifier."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spherelearn.geometry.coordinates import Coordinates
+from spherelearn.geometry.widths import Width
+from spherelearn.models.base import Priors, ProbabilityInterval, require_shape
+from spherelearn.models.kernel_base import require_kappas, training_rows
+from spherelearn.models.kernel_rule import KernelRule, wilson_interval
+from spherelearn.runtime.arrays import Floats, Seed
+from spherelearn.runtime.progress import track
+from spherelearn.smoothing.leaving_out import hold_out
+from spherelearn.smoothing.multiscale import LOCATION_KAPPA, MultiscaleRule
+from spherelearn.smoothing.multiscale_fit import fit_multiscale
+
+_RESAMPLES = 50
+
+
+class MultiscaleClassifier(KernelRule):
+    """Kernel estimates at every width, each shrunk towards the next wider one. Nothing needs tuning.
+
+    Narrow kernels decide where the data are dense, and wide ones where they are sparse. Far from
+    all data the answer tends to the priors.
+
+    Parameters
+    ----------
+    priors : None, "equal", array or dict
+        They replace the class shares by Bayes' rule.
+    coordinates, period, axial, n_jobs
+        As for `KernelDensity`.
+    tol : float
+        The largest error in any probability; 0 asks for plain sums.
+
+    Attributes
+    ----------
+    kappas_ : array of shape (levels,)
+        The ladder, from wide to narrow; `widths_` gives it as widths.
+    importances_ : array of shape (levels,)
+        The mean share of the answer that each level supplies. The class shares supply the rest.
+    alphas_ : array of shape (levels,)
+        The sum, as a share of all the weight, at which a level counts as much as the wider ones.
+    power_ : float
+        What the class densities of the widest level are raised to.
+    location_alpha_ : float or None
+        The alpha of a last level for exactly the same location, if locations repeat.
+
+    Examples
+    --------
+    >>> X = [[48, 2], [52, 13], [41, 12], [6, 3], [-1, 37], [-26, 28]]
+    >>> model = MultiscaleClassifier(coordinates="latlon").fit(X, 3 * ["Europe"] + 3 * ["Africa"])
+    >>> model.predict([[50, 8]]).tolist()
+    ['Europe']
+    """
+
+    def __init__(
+        self,
+        priors: Priors = None,
+        *,
+        coordinates: Coordinates = "unit",
+        period: float = 360,
+        axial: bool = False,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.priors = priors
+        self.coordinates = coordinates
+        self.period = period
+        self.axial = axial
+        self.tol = tol
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Keep the rows and learn which widths to trust. Rows of one group are left out together."""
+        self._check_settings()
+        points, labels, weights = self._training_data(X, y, sample_weight)
+        rows = training_rows(points, labels, weights * (self.priors_ > 0)[labels], groups)
+        sample = hold_out(rows, self.is_axial)
+        fitted = fit_multiscale(self._keep(sample.sources), sample, by_location=groups is None)
+        self.counts_ = sample.counts
+        self.kappas_, self.alphas_ = fitted.rule.kappas, fitted.rule.alphas
+        self.power_, self.location_alpha_ = fitted.rule.power, fitted.location_alpha
+        self.importances_ = fitted.importances
+        return self
+
+    @property
+    def widths_(self) -> list[Width]:
+        """`kappas_` as widths."""
+        return [Width.from_kappa(kappa) for kappa in self.kappas_]
+
+    def _class_factors(self) -> Floats:
+        # Sums count rows as they are, because their number is what a level is trusted for.
+        return np.asarray((self.priors_ > 0) / self.class_weights_[self.priors_ > 0].sum())
+
+    def _rule(self) -> MultiscaleRule:
+        if self.location_alpha_ is None:
+            return MultiscaleRule(self.kappas_, self.alphas_, self.power_)
+        kappas = np.append(self.kappas_, LOCATION_KAPPA)
+        return MultiscaleRule(kappas, np.append(self.alphas_, self.location_alpha_), self.power_)
+
+    def proba_at(self, points: Floats) -> Floats:
+        return self._rule().probabilities(self._smoother(), points, self.priors_)
+
+    def _log_scores(self, points: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.proba_at(points))
+
+    def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
+        """By the Bayesian bootstrap of the rows, with the ladder and its alphas held fixed."""
+        generator, smoother = np.random.default_rng(rng), self._smoother()
+        probability = self.proba_at(points)
+        variance = np.zeros_like(probability)
+        for _ in track(range(_RESAMPLES), "Resampling", _RESAMPLES):
+            weights = smoother.sources.weights * generator.gamma(self.counts_) / self.counts_
+            resampled = smoother.reweighted(weights / weights.sum())
+            priors = resampled.class_shares if self.priors is None else self.priors_
+            variance += (self._rule().probabilities(resampled, points, priors) - probability) ** 2
+        one_trial = np.maximum(probability * (1 - probability), 1e-12)
+        return wilson_interval(probability, variance / _RESAMPLES / one_trial, level)
+
+    def check_state(self) -> None:
+        super().check_state()
+        levels = np.size(self.kappas_)
+        require_shape("counts_", self.counts_, len(self.weights_))
+        for name in ("kappas_", "alphas_", "importances_"):
+            require_shape(name, getattr(self, name), levels)
+        rule = self._rule()
+        require_kappas("kappas_", rule.kappas, len(rule.alphas))
+        require_shape("alphas_", rule.alphas, len(rule.alphas))
+        if not (levels and rule.alphas.min() > 0 and 1 <= self.power_ < 1e3):
+            raise ValueError("alphas_ or power_ are out of range.")
+        if self.counts_.min() <= 0 or (self.priors_[self.labels_] == 0).any():
+            raise ValueError("counts_ or priors_ do not match the rows.")

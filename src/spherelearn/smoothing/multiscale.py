@@ -1,0 +1,74 @@
+"""The multiscale rule: each width's estimate is shrunk towards that of the next wider one.
+
+    P_l(c | x) = (S_l[c] + alpha_l P_(l-1)(c | x)) / (sum of S_l over classes + alpha_l)
+
+starts from the class shares. At the widest level the class densities are first raised to a power.
+A wide kernel sees the trend with little noise but flattens it, and the power undoes the flattening.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spherelearn.runtime.arrays import Floats
+from spherelearn.smoothing.smoother import Smoother
+from spherelearn.summation import Block
+
+# A kernel this narrow (1e-11 radians) sees only copies of a location.
+LOCATION_KAPPA = 1e22
+
+
+def sharpen(values: Floats, shares: Floats, power: float) -> Floats:
+    """Raise the class densities in (classes, rows) sums to a power, keeping each row's total."""
+    rows = np.flatnonzero(values.any(axis=0))
+    chosen = values.take(rows, axis=1)
+    densities = chosen / np.where(shares > 0, shares, 1.0)[:, None]
+    densities /= densities.max(axis=0)
+    # Far smaller powers would be subnormal, and slow.
+    np.maximum(densities, 1e-100 ** (1 / power), out=densities)
+    sharpened = np.exp(power * np.log(densities)) * shares[:, None]
+    result = np.zeros_like(values)
+    result[:, rows] = sharpened * (chosen.sum(axis=0) / sharpened.sum(axis=0))
+    return result
+
+
+@dataclass(frozen=True)
+class MultiscaleRule:
+    """`kappas` ascend, and `alphas` are shares of the total weight."""
+
+    kappas: Floats
+    alphas: Floats
+    power: float
+
+    def probabilities(self, smoother: Smoother, points: Floats, priors: Floats) -> Floats:
+        """Shape (n, classes), after Bayes' rule has replaced the class shares by `priors`."""
+        shares = smoother.class_shares
+        present = shares > 0
+        ratios = priors / np.where(present, shares, 1.0)
+        # The levels share the tolerance, and reweighting magnifies their errors.
+        allowance = 2 / len(self.kappas) * ratios[present].min() / ratios.max()
+
+        def combine(block: Block) -> Floats:
+            """From narrow to wide, since a level that is left little say needs little accuracy."""
+            ladder, carried = block.ladder(self.kappas), np.ones(len(block.rows))
+            result = np.zeros((len(shares), len(carried)))
+            for level in range(len(self.kappas) - 1, -1, -1):
+                alpha, slack = self.alphas[level], allowance / np.maximum(carried, 1e-200)
+                if slack.min() * smoother.tol >= 2:
+                    break
+                if level == 0:
+                    slack *= shares[present].min() / (self.power + 1)
+                log_scale, values = ladder(level, alpha, slack)
+                if level == 0:
+                    values = sharpen(values, shares, self.power)
+                scale = np.exp(log_scale)
+                carried /= scale * values.sum(axis=0) + alpha
+                values *= scale * carried
+                result += values
+                carried *= alpha
+            result += shares[:, None] * carried
+            result *= ratios[:, None]
+            result /= result.sum(axis=0)
+            return result.T
+
+        return smoother.sums.collect(combine, smoother.sums.blocks(points), len(shares))

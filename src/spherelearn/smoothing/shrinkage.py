@@ -1,0 +1,95 @@
+"""Fitting how far each level of a ladder is shrunk towards the coarser ones.
+
+With sums S of the row's own class and T of all classes, a level gives the own class the probability
+``(S + alpha P) / (T + alpha)``, where P is that of the level before. The log alphas minimise the
+held-out log-loss plus a Gaussian penalty, which decides where the data are too few to.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spherelearn.runtime.arrays import Floats
+
+_MOST_STEPS = 100
+_LONGEST_STEP = 3.0
+_SETTLED = 1e-7
+_FARTHEST_FROM_CENTRE = 30.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Held-out rows: `own` and `totals` are (levels, rows), and `weights` are in rows."""
+
+    own: Floats
+    totals: Floats
+    start: Floats
+    weights: Floats
+
+    def probabilities(self, alphas: Floats) -> Floats:
+        """Of the own class, before the first level and after each; shape (levels + 1, rows)."""
+        result = np.empty((len(alphas) + 1, len(self.start)))
+        result[0] = self.start
+        for level, alpha in enumerate(alphas):
+            result[level + 1] = (self.own[level] + alpha * result[level]) / (
+                self.totals[level] + alpha
+            )
+        return result
+
+    def gates(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """Each level's share against the coarser ones, and what the finer ones leave to both."""
+        passed = alphas[:, None] / (self.totals + alphas[:, None])
+        carried = np.ones_like(passed)
+        for level in range(len(alphas) - 2, -1, -1):
+            carried[level] = carried[level + 1] * passed[level + 1]
+        return 1 - passed, carried
+
+    def importances(self, alphas: Floats) -> Floats:
+        """The mean share of the answer that comes from each level."""
+        gates, carried = self.gates(alphas)
+        return np.einsum("lj,lj,j->l", gates, carried, self.weights) / max(
+            self.weights.sum(), 1e-300
+        )
+
+    def loss(self, probabilities: Floats) -> float:
+        return -float(np.einsum("j,j->", self.weights, np.log(probabilities[-1])))
+
+    def derivatives(self, alphas: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
+        """The gradient and Hessian of the log-loss in the log alphas."""
+        gates, carried = self.gates(alphas)
+        slopes = (
+            (probabilities[:-1] - probabilities[1:]) * (1 - gates) * carried / probabilities[-1]
+        )
+        weighted = slopes * self.weights
+        gradient = -weighted.sum(axis=1)
+        # A finer level's alpha scales a coarser one's slope, at the rate of the finer one's gate.
+        cross = weighted @ gates.T
+        curvature = np.triu(cross) + np.triu(cross).T + np.diag(gradient)
+        return gradient, weighted @ slopes.T - curvature
+
+
+def fit_alphas(evidence: Evidence, centre: Floats, precision: Floats) -> Floats:
+    """Newton's method, from the `centre` of the penalty on the log alphas."""
+
+    def objective(offsets: Floats) -> tuple[float, Floats]:
+        probabilities = evidence.probabilities(np.exp(centre + offsets))
+        return evidence.loss(probabilities) + offsets @ precision @ offsets / 2, probabilities
+
+    offsets = np.zeros(len(centre))
+    value, probabilities = objective(offsets)
+    for _ in range(_MOST_STEPS):
+        gradient, hessian = evidence.derivatives(np.exp(centre + offsets), probabilities)
+        curvatures, axes = np.linalg.eigh(hessian + precision)
+        # The loss is not convex: go downhill along directions of negative curvature too.
+        along = axes.T @ (gradient + precision @ offsets) / np.maximum(np.abs(curvatures), 1e-3)
+        step = -axes @ np.clip(along, -_LONGEST_STEP, _LONGEST_STEP)
+        while np.abs(step).max() > _SETTLED:
+            trial = np.clip(offsets + step, -_FARTHEST_FROM_CENTRE, _FARTHEST_FROM_CENTRE)
+            trial_value, trial_probabilities = objective(trial)
+            if trial_value < value:
+                break
+            step /= 4
+        else:
+            break
+        offsets, value, probabilities = trial, trial_value, trial_probabilities
+    return np.asarray(np.exp(centre + offsets))
