@@ -1,0 +1,113 @@
+"""Cross-validate every model that suits the data, beside two baselines."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spherelearn.evaluation.candidates import MODELS, candidates_for
+from spherelearn.evaluation.comparison import BLOCKS, Comparison
+from spherelearn.evaluation.folds import forward_folds, spatial_folds, stratified_folds
+from spherelearn.evaluation.neighbours import neighbours_rule
+from spherelearn.evaluation.sample import Sample
+from spherelearn.evaluation.scoring import Rule, majority_rule
+from spherelearn.geometry.coordinates import Coordinates
+from spherelearn.models.base import Priors
+from spherelearn.models.multiscale import MultiscaleClassifier
+from spherelearn.runtime.arrays import Seed
+from spherelearn.runtime.progress import track
+
+__all__ = ["Comparison", "compare"]
+
+_MOST_ROWS = 200_000
+# Kernel sums in four or more dimensions cost the square of the rows.
+_MOST_ROWS_IN_HIGH_DIMENSIONS = 10_000
+_BLOCKS = 50
+_FEWEST_LOCATIONS_A_BLOCK = 4
+
+
+def compare(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    coordinates: Coordinates = "unit",
+    period: float = 360,
+    axial: bool = False,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    blocks: int | None = None,
+    folds: int = 5,
+    models: Sequence[str] = MODELS,
+    kappa: Any = None,
+    priors: Priors = None,
+    max_rows: int | None = None,
+    rng: Seed = 0,
+) -> Comparison:
+    """Cross-validated error, log-loss and Brier score of each model and of two baselines.
+
+    Folds are stratified, and keep the copies of a location together unless the directions lie on a
+    recording grid. Places (``coordinates="latlon"``) are also scored under spatial blocks.
+
+    Parameters
+    ----------
+    X, y, coordinates, period, axial, sample_weight, priors
+        As for any classifier.
+    groups : array of shape (n,), optional
+        Hold out whole groups, such as sites.
+    times : array of shape (n,), optional
+        Numbers or dates. Predict each period from the earlier ones.
+    blocks : int, optional
+        Hold out whole regions, having cut the data into this many.
+    folds : int
+    models : sequence of str
+        Any of "multiscale", "kernel", "kent", "fisher" and "bingham".
+    kappa : optional
+        The `kappa` of the kernel model.
+    max_rows : int, optional
+        Use a random sample of this many rows if there are more. By default 200,000, or 10,000 in
+        four or more dimensions.
+    rng : int or Generator
+    """
+    for keyword, value in [("folds", folds), ("blocks", blocks), ("max_rows", max_rows)]:
+        if value is not None and (not isinstance(value, Integral) or value < 2):
+            raise ValueError(f"{keyword} must be a whole number, 2 or more, not {value!r}.")
+    if times is not None and blocks is not None:
+        raise ValueError("Folds go forward in time or by spatial blocks. Give only one of the two.")
+    names = [models] if isinstance(models, str) else list(dict.fromkeys(models))
+    if not names or not set(names) <= set(MODELS):
+        raise ValueError(f"Choose models from {', '.join(MODELS)}, not {names}.")
+    reader = MultiscaleClassifier(priors, coordinates=coordinates, period=period, axial=axial)
+    whole, generator = (
+        Sample.read(reader, X, y, sample_weight, groups, times),
+        np.random.default_rng(rng),
+    )
+    most = _MOST_ROWS if whole.points.shape[1] <= 3 else _MOST_ROWS_IN_HIGH_DIMENSIONS
+    sample = whole.thinned(max_rows or most, generator)
+    if sample.times is not None:
+        main = forward_folds(sample.times, folds)
+    elif blocks is not None:
+        main = spatial_folds(sample, folds, blocks, generator)
+    else:
+        main = stratified_folds(sample, folds, generator)
+    comparison = Comparison(sample, main, len(whole), generator)
+
+    regional = None
+    n_blocks = min(_BLOCKS, sample.locations.count // _FEWEST_LOCATIONS_A_BLOCK)
+    if coordinates == "latlon" and times is None and blocks is None and n_blocks >= 2:
+        regional = spatial_folds(sample, folds, n_blocks, generator)
+    entries: dict[str, Sequence[Rule]] = {
+        **{name: candidates_for(name, kappa) for name in names},
+        "neighbours": [neighbours_rule],
+        "majority": [majority_rule],
+    }
+    for name, forms in track(entries.items(), "Comparing models", len(entries)):
+        comparison.add(name, forms)
+        if name == "kernel" and kappa is not None and name in comparison.left_out:
+            raise ValueError(comparison.left_out[name])
+        comparison.add_known_locations(name)
+        if regional is not None and len(regional.splits) > 1:
+            comparison.add_folds(name, BLOCKS, regional)
+    return comparison
