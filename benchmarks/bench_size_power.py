@@ -7,6 +7,7 @@ data sets at once.
 from itertools import product
 
 import numpy as np
+from scipy.stats import chi2
 
 from benchmarks.harness import check
 from spherelearn import Bingham, Kent, TwoGroupKent, VonMisesFisher, mean_test
@@ -66,16 +67,20 @@ def simulate(groups, replicates, rng):
         yield rows, labels, numbers
 
 
+def welch_pvalues(directions, axial=False):
+    """NaN where `mean_test` withholds the p-value, which is then no rejection."""
+    given = mean_statistics.is_confined(directions, axial).all(axis=1)
+    return np.where(given, mean_statistics.welch(directions, axial)[1], np.nan)
+
+
 def rejections(groups, replicates, rng, likelihood=True):
     """Percent rejected by Welch, Watson-Williams, Hotelling, then the raw and corrected ratios."""
-    from scipy.stats import chi2
-
     batches = []
     for rows, labels, numbers in simulate(groups, replicates, rng):
         statistics = ClassStatistics.of(rows, labels, numbers.size)[numbers]
         directions = MeanDirections.of_vectors(statistics)
         pvalues = [
-            mean_statistics.welch(directions)[1],
+            welch_pvalues(directions),
             mean_statistics.watson_williams(statistics)[1],
             mean_statistics.hotelling(directions)[1],
         ]
@@ -164,20 +169,27 @@ def other_dimensions(replicates, rng):
         size = rejections(fisher_groups(groups, dimension), replicates, rng, likelihood=False)
         row(dimension, listed(groups), rates(size))
         sizes.append(size[0])
+    print("\nSize of the permutation test in 100 dimensions")
+    for groups in ([(10, 300), (40, 300)], [(10, 300), (40, 1500)]):
+        size = permutation_size(fisher_groups(groups, 100), replicates // 10, rng)
+        row(listed(groups), f"{size:.1f}")
     return sizes
 
 
 def axes(replicates, rng):
-    print("\nSize for axes. Welch")
+    print("\nSize for axes. Welch, then the percent of p-values withheld")
     sizes = []
     for groups in AXES:
         pvalues = []
         binghams = [(n, Bingham(concentrations)) for n, concentrations in groups]
         for rows, labels, numbers in simulate(binghams, replicates, rng):
             directions = MeanDirections.of_axes(rows, labels, numbers.size)[numbers]
-            pvalues.append(mean_statistics.welch(directions, axial=True)[1])
-        sizes.append(100 * (np.concatenate(pvalues) <= LEVEL).mean())
-        row(listed(groups), f"{sizes[-1]:.1f}")
+            pvalues.append(welch_pvalues(directions, axial=True))
+        pvalues = np.concatenate(pvalues)
+        size, withheld = 100 * (pvalues <= LEVEL).mean(), 100 * np.isnan(pvalues).mean()
+        row(listed(groups), f"{size:.1f}", f"{withheld:.0f}")
+        if withheld < 50:  # A test that is mostly withheld cannot reach its level.
+            sizes.append(size)
     return sizes
 
 

@@ -90,17 +90,26 @@ def _test_groups(table: "Table", method: str, permutations: int, seed: int, as_j
         finding = f"statistic {means.statistic:.4g}, {quote_pvalue(means.pvalue)}"
     say(f"\nSame {'principal axis' if table.axial else 'mean'} ({method}): {finding}")
     say(f"Same distribution ({permutations} permutations): {quote_pvalue(overall.pvalue)}")
-    if len(means.pairwise) > 1:
+    if len(means.pairwise) > 1 and means.pairwise["pvalue"].notna().any():
         _print_pairs(means)
     say(f"\n{verdict}")
+
+
+def _axis_coordinates(table: "Table") -> str:
+    """The axes of an ellipse are lines, even where the data are planes."""
+    return "lines" if table.coordinates == "planes" else table.coordinates
+
+
+def _heading(title: str, coordinates: str) -> str:
+    return f"{title} ({', '.join(_COMPONENTS.get(coordinates, ['vector']))})"
 
 
 def _describe(group: "GroupSummary", table: "Table") -> dict[str, Any]:
     """A group's summary, with its directions in the table's own coordinates."""
     from spherelearn.geometry.coordinates import from_points
 
-    def written(direction: "Floats") -> list[float]:
-        return list(from_points(direction, table.coordinates, table.period).tolist())
+    def written(direction: "Floats", coordinates: str = table.coordinates) -> list[float]:
+        return list(from_points(direction, coordinates, table.period).tolist())
 
     described = {**vars(group), "mean": None if group.mean is None else written(group.mean)}
     if group.ellipse is not None:
@@ -108,8 +117,8 @@ def _describe(group: "GroupSummary", table: "Table") -> dict[str, Any]:
         described["ellipse"] = {
             "major": group.ellipse.major,
             "minor": group.ellipse.minor,
-            "major_axis": written(major_axis),
-            "minor_axis": written(minor_axis),
+            "major_axis": written(major_axis, _axis_coordinates(table)),
+            "minor_axis": written(minor_axis, _axis_coordinates(table)),
         }
     return described
 
@@ -124,8 +133,7 @@ def _print_groups(groups: list[dict[str, Any]], table: "Table") -> None:
     # Enough decimals to resolve the smallest cone.
     cones = [group["cone"] for group in groups if group["cone"]]
     decimals = max(1, 1 - math.floor(math.log10(min(cones, default=1))))
-    names = _COMPONENTS.get(table.coordinates)
-    if names is None or table.period < 100:
+    if table.coordinates not in _COMPONENTS or table.period < 100:
         decimals += 2
 
     def direction(values: list[float] | None) -> str:
@@ -135,7 +143,7 @@ def _print_groups(groups: list[dict[str, Any]], table: "Table") -> None:
         return shown + (", ..." if len(values) > _MOST_SHOWN_COMPONENTS else "")
 
     centre = "principal axis" if table.axial and table.coordinates != "planes" else "mean"
-    header = ["group", "n", f"{centre} ({', '.join(names or ['vector'])})", "kappa", "95% cone"]
+    header = ["group", "n", _heading(centre, table.coordinates), "kappa", "95% cone"]
     has_ellipses = any(group["ellipse"] for group in groups)
     rows = []
     for group in groups:
@@ -147,7 +155,9 @@ def _print_groups(groups: list[dict[str, Any]], table: "Table") -> None:
         elif has_ellipses:
             row += ["-", "-"]
         rows.append(row)
-    print_table(header + has_ellipses * ["95% ellipse", "major axis"], rows)
+    if has_ellipses:
+        header += ["95% ellipse", _heading("major axis", _axis_coordinates(table))]
+    print_table(header, rows)
     say(f"Cones{' and ellipses' if has_ellipses else ''} are half-angles in degrees.")
 
 

@@ -56,6 +56,10 @@ def transport(start: Floats, end: Floats) -> Floats:
     return _two_reflections(start, end, normalised_sum(start + end, start))
 
 
+def _unit(vectors: ArrayLike) -> Floats:
+    return to_points(np.atleast_2d(vectors)).reshape(np.shape(vectors))
+
+
 def parallel_transport(start: ArrayLike, end: ArrayLike) -> Floats:
     """The rotation that carries `start` to `end` along the shorter arc, without twisting.
 
@@ -75,7 +79,7 @@ def parallel_transport(start: ArrayLike, end: ArrayLike) -> Floats:
     >>> (parallel_transport([0, 0, 1], [1, 0, 0]) @ [0, 1, 0]).round(12).tolist()
     [0.0, 1.0, 0.0]
     """
-    a, b = (to_points(np.atleast_2d(rows)).reshape(np.shape(rows)) for rows in (start, end))
+    a, b = _unit(start), _unit(end)
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"start has {a.shape[-1]} components, but end has {b.shape[-1]}.")
     if (length(a + b) <= _CANCELLED).any():

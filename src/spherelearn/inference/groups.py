@@ -13,6 +13,8 @@ from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.geometry.samples import check_weights, encode
 from spherelearn.runtime.arrays import Floats, Integers
 
+_MOST_MATRIX_ENTRIES = 30_000_000
+
 
 @dataclass(frozen=True)
 class Groups:
@@ -67,20 +69,30 @@ class Groups:
 
     @cached_property
     def statistics(self) -> ClassStatistics:
+        if self.matrices:
+            self._check_room_for_matrices()
         return ClassStatistics.of(
             self.points,
             self.labels,
             len(self.names),
             self.weights,
-            matrices=self.matrices or self.axial,
+            matrices=self.matrices,
             axial=self.axial,
         )
 
     @cached_property
     def directions(self) -> MeanDirections:
         if self.axial:
+            self._check_room_for_matrices()
             return MeanDirections.of_axes(self.points, self.labels, len(self.names), self.weights)
         return MeanDirections.of_vectors(self.statistics)
+
+    def _check_room_for_matrices(self) -> None:
+        if len(self.names) * self.dimension**2 > _MOST_MATRIX_ENTRIES:
+            raise ValueError(
+                f"{len(self.names):,} covariance matrices in {self.dimension:,} dimensions are too "
+                'large. Take fewer groups at a time or, for vectors, use method="permutation".'
+            )
 
     def only(self, chosen: Integers) -> Self:
         """The rows of some groups, given in increasing order. Weights are dropped."""

@@ -24,12 +24,15 @@ from spherelearn.geometry.transport import (
     normalised_sum,
     transport,
 )
-from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.arrays import Booleans, Floats
 
 Outcome: TypeAlias = tuple[Floats, Floats]
 
 # Added to covariances, relative to their size, so that rows in a line can still be compared.
 _RIDGE = 1e-11
+# With larger standard errors (radians), uniform data and girdles give too many false alarms.
+_LARGEST_ERROR_OF_MEAN = 0.5
+_LARGEST_ERROR_OF_AXIS = 0.3
 
 
 def _trace(matrices: Floats) -> Floats:
@@ -38,7 +41,8 @@ def _trace(matrices: Floats) -> Floats:
 
 def _inverse(covariances: Floats) -> Floats:
     ridge = _RIDGE * (_trace(covariances) + NEGLIGIBLE_SPREAD)
-    return np.linalg.inv(covariances + ridge[..., None, None] * np.eye(covariances.shape[-1]))
+    identity = np.eye(covariances.shape[-1])
+    return np.asarray(np.linalg.inv(covariances + ridge[..., None, None] * identity))
 
 
 def _precisions(directions: MeanDirections) -> Floats:
@@ -77,6 +81,13 @@ def _transported(means: Floats, scatters: Floats, centre: Floats) -> tuple[Float
 
 def _squared_distances(offsets: Floats, inverses: Floats) -> Floats:
     return np.asarray(np.vecdot(in_frame(offsets, inverses), offsets))
+
+
+def is_confined(directions: MeanDirections, axial: bool = False) -> Booleans:
+    """Whether each group's mean is known well enough for `welch` to keep its level."""
+    limit = _LARGEST_ERROR_OF_AXIS if axial else _LARGEST_ERROR_OF_MEAN
+    widest = np.linalg.eigvalsh(directions.scatters)[..., -1]
+    return np.asarray(widest < limit**2 * (directions.sizes - 1) * directions.resultants**2)
 
 
 def welch(directions: MeanDirections, axial: bool = False) -> Outcome:

@@ -118,8 +118,9 @@ def mean_test(
     )
     everyone = np.arange(n_groups)
     reason = test.obstacle(everyone)
-    outcome = (None, None) if reason else test.run(everyone)
-    return MeanTest(method, *outcome, test.widest_angle(), test.pairwise(outcome), reason)
+    statistic, pvalue = (None, None) if reason else test.run(everyone)
+    pairwise = test.pairwise((statistic, pvalue))
+    return MeanTest(method, statistic, pvalue, test.widest_angle(), pairwise, reason)
 
 
 def _fewest_rows(dimension: int) -> int:
@@ -133,9 +134,11 @@ def _uses_matrices(method: str, groups: Groups) -> bool:
         return bool(
             dimension <= _LARGEST_PERMUTED_COVARIANCE and counts.min() >= _fewest_rows(dimension)
         )
-    if method in ("welch", "hotelling"):
-        # With fewer rows than dimensions nothing will be tested, so nothing large is computed.
-        return bool(2 * counts.max() > dimension or counts.sum() - len(counts) > dimension)
+    # Where there are too few rows for anything to be tested, nothing large is computed.
+    if method == "welch":
+        return bool(np.count_nonzero(counts >= _fewest_rows(dimension)) > 1)
+    if method == "hotelling":
+        return bool(counts.sum() - len(counts) > dimension)
     return dimension == 3
 
 
@@ -153,20 +156,22 @@ class _Test:
         """Why these groups get no p-value, if they do not."""
         groups, dimension = self.groups, self.groups.dimension
         counts, exists = groups.counts[chosen], groups.directions.exists[chosen]
+        if self.method == "welch":
+            if counts.min() < _fewest_rows(dimension):
+                return (
+                    f"Group {groups.names[chosen[counts.argmin()]]!r} has too few rows "
+                    f"({counts.min()}); the test needs {_fewest_rows(dimension)} in each group to "
+                    f"keep its false alarms at the stated level. {_USE_PERMUTATION}"
+                )
+            exists &= mean_statistics.is_confined(groups.directions[chosen], groups.axial)
         if not exists.all():
             kind = "principal axis" if groups.axial else "mean direction"
             return (
-                f"The rows of group {groups.names[chosen[exists.argmin()]]!r} balance, so it has "
-                f"no {kind}. Compare the whole distributions instead (distribution_test)."
+                f"Group {groups.names[chosen[exists.argmin()]]!r} is spread too evenly to have a "
+                f"clear {kind}. Compare the whole distributions instead (distribution_test)."
             )
         if self.method == "permutation":
             return None
-        if self.method == "welch" and counts.min() < _fewest_rows(dimension):
-            return (
-                f"Group {groups.names[chosen[counts.argmin()]]!r} has too few rows "
-                f"({counts.min()}); the test needs {_fewest_rows(dimension)} in each group to "
-                f"keep its false alarms at the stated level. {_USE_PERMUTATION}"
-            )
         estimates_shape = self.method != "watson-williams" and dimension == 3
         spare = dimension + 1 if self.method == "hotelling" or estimates_shape else 2
         if counts.sum() < len(chosen) + spare:

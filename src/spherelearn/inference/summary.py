@@ -66,7 +66,7 @@ def summarise_groups(
     (4, 1.0, 15)
     """
     groups = Groups.read(X, y, coordinates, period, axial, sample_weight)
-    groups = replace(groups, matrices=groups.dimension == 3)
+    groups = replace(groups, matrices=groups.dimension == 3 or groups.axial)
     directions = groups.directions
     q, spare = groups.dimension - 1, directions.sizes - 1
     # Under two rows there is no spread to measure; NaN carries that through to the cone.

@@ -104,7 +104,7 @@ class FisherDiscriminant(ParametricClassifier):
     def _fall_moments(self) -> tuple[Floats, Floats]:
         # A uniform class never falls, so any positive limit will do for it.
         kappas = np.maximum(self._kappas(), 1e-3)
-        ratios = np.exp([[-0.01], [0], [0.01]])
+        ratios = np.exp([[-0.01], [0.0], [0.01]])
         _, (below, spreads, above) = resultants_and_spreads(self.dimension_, kappas * ratios)
         # The variance of the cosine is the slope of A, whose closed form cancels at large kappa.
         variances = (below - above) / (0.02 * kappas)

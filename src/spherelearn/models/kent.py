@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import TransformerMixin
+from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -31,7 +31,7 @@ def _shares_shape(model: "KentDiscriminant") -> bool:
     return True
 
 
-class KentDiscriminant(TransformerMixin, ParametricClassifier):
+class KentDiscriminant(ParametricClassifier):
     """One oval cluster for each class: the sphere's linear or quadratic discriminant analysis.
 
     Parameters
@@ -108,7 +108,20 @@ class KentDiscriminant(TransformerMixin, ParametricClassifier):
         The central mean direction becomes the north pole, with the major axis along the first
         coordinate and the minor axis along the second.
         """
-        return self._query_points(X) @ np.asarray(self.omega_)
+        return np.asarray(self._query_points(X) @ np.asarray(self.omega_))
+
+    # TransformerMixin would offer these two methods whatever the shape.
+    @available_if(_shares_shape)  # type: ignore[untyped-decorator]
+    def fit_transform(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Floats:
+        """`fit`, then `transform`."""
+        return np.asarray(self.fit(X, y, sample_weight).transform(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags() if self.shape == "shared" else None
+        return tags
 
     def decision_boundary(self, between: tuple[Any, Any] | None = None) -> list[Floats]:
         """The closed curves on which two classes are equally probable, in the model's coordinates.

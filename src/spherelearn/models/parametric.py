@@ -107,8 +107,8 @@ class ParametricClassifier(DirectionalClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to rows `X` with classes `y`. Weights act as repeat counts."""
-        vars(self).pop("log_peaks_", None)
-        vars(self).pop("statistics_", None)
+        self.__dict__.pop("log_peaks_", None)
+        self.__dict__.pop("statistics_", None)
         points, labels, weights = self._training_data(X, y, sample_weight)
         statistics = self.statistics_at(points, labels, len(self.classes_), weights)
         self._fit(self.classes_, statistics)
@@ -162,7 +162,7 @@ class ParametricClassifier(DirectionalClassifier):
         fitted = copy.copy(self)
         fitted._set_classes(names, statistics.weights, round(statistics.sizes.sum()))
         fitted._fit(names, statistics)
-        vars(self).update(vars(fitted))
+        self.__dict__.update(fitted.__dict__)
         self.dimension_ = statistics.dimension
         self.n_features_in_ = from_points(statistics.means[:1], self.coordinates).shape[1]
         return self
