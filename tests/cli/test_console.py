@@ -53,7 +53,8 @@ def test_a_closed_pipe_is_one_message():
 def test_notices_and_progress_stay_out_of_the_results(capsys, monkeypatch):
     monkeypatch.setattr(console, "_SECONDS_BETWEEN_LINES", -1)
     with console.reporting():
-        logging.getLogger("spherelearn").info("A notice.")
+        for _ in range(2):
+            logging.getLogger("spherelearn").info("A notice.")
         console.print_json({"a": np.array(list(track([1.0, np.nan], "Adding", 2)))})
     printed = capsys.readouterr()
     assert json.loads(printed.out) == {"a": [1, None]}

@@ -73,8 +73,16 @@ def print_json(result: object) -> None:
 
 
 class _Notices(logging.Handler):
+    """Prints each notice once, however many folds or batches give it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._given: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        notify(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        if (message := record.getMessage()) not in self._given:
+            self._given.add(message)
+            notify(f"Warning: {message}" if record.levelno >= logging.WARNING else message)
 
 
 class _ProgressDisplay:

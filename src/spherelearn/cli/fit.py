@@ -45,15 +45,15 @@ def _widths(model: Any) -> list[dict[str, Any]]:
     return [entry(model.kappa_)]
 
 
-def _rounded(value: float) -> str:
-    return f"{float(f'{value:.3g}'):,.12g}"
+def _rounded(value: float, digits: int = 3) -> str:
+    return f"{float(f'{value:.{digits}g}'):.12g}"
 
 
 def _width_line(width: dict[str, Any]) -> str:
     line = f"{_rounded(width['degrees'])} degrees"
     if "km" in width:
         line += f", {_rounded(width['km'])} km"
-    line += f" (kappa {width['kappa']:.4g})"
+    line += f" (kappa {_rounded(width['kappa'], 4)})"
     if "importance" in width:
         return f"{line}: {width['importance']:.0%} of the answer"
     return f"{line}: {width['label']}" if "label" in width else line
@@ -108,8 +108,6 @@ def command(
         **table.convention,
     }
     choice = fit_model(model, table.X, **settings)
-    for note in choice.comparison.notes:
-        notify(note)
     remember(choice.model, table.plan, table.label)
     save(choice.model, output)
     widths = _widths(choice.model)

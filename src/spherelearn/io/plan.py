@@ -98,7 +98,7 @@ def compass_bearings(cells: pa.Array) -> Floats:
         bearings.append(compass_bearing(text) if text.strip("-") else np.nan)
         if bearings[-1] is None:
             raise CellError(int((codes == code).argmax()), "is not a compass point such as NW")
-    return np.array(bearings, dtype=np.float64)[codes]
+    return np.asarray(np.array(bearings, dtype=np.float64)[codes])
 
 
 def _components(batch: Batch, name: str, missing: tuple[str, ...]) -> Floats:
@@ -106,7 +106,7 @@ def _components(batch: Batch, name: str, missing: tuple[str, ...]) -> Floats:
     cells = batch.column(name)
     with batch.blaming(name, _ADVICE):
         if not hasattr(cells, "value_lengths"):
-            return np.asarray(parse_angles(cells, Notation.NUMBER, missing).values[None])
+            return parse_angles(cells, Notation.NUMBER, missing).values[None]
         lengths = cells.value_lengths().fill_null(0).to_numpy()
         width = lengths.max(initial=0)
         if (uneven := (lengths > 0) & (lengths < width)).any():
