@@ -66,8 +66,9 @@ def command(
     elif ending == ".model":
         save(model, output)
     else:
-        look = {"centre": centre, "data": show_data, "resolution": resolution_for(dpi)}
-        plot.save(plot.density_map(model, view, ax=offscreen(), **look), output, dpi)
+        ax, resolution = offscreen(), resolution_for(dpi)
+        plot.density_map(model, view, centre=centre, data=show_data, resolution=resolution, ax=ax)
+        plot.save(ax, output, dpi)
     notify(f"Wrote {output}.")
 
 
@@ -76,7 +77,8 @@ def _fit(data: Path, reading: InputOptions, kappa: str | None) -> "KernelDensity
     from spherelearn.models.kernel_density import KernelDensity
 
     table = reading.read(data)
-    model = KernelDensity(parse_kappa(kappa or "likelihood"), **table.convention)
+    given = parse_kappa(kappa)
+    model = KernelDensity("likelihood" if given is None else given, **table.convention)
     model.fit(table.X, sample_weight=table.weights, groups=table.groups)
     remember(model, table.plan, None)
     on_earth = f", {model.width_.km:.3g} km" if table.coordinates == "latlon" else ""

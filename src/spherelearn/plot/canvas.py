@@ -1,6 +1,6 @@
 """Axes with a view on them, and what their layers share: colours, the legend and class names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +8,23 @@ import numpy as np
 from matplotlib import patheffects
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
 from spherelearn.plot.figures import MAP_SIZE, given_or_new
 from spherelearn.plot.style import INK, PALETTE, SMALL, Order, literal, share_colours, shorten
-from spherelearn.plot.views import Subject, View, choose_view
+from spherelearn.plot.views import Subject, choose_view
+from spherelearn.plot.views.base import View
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 
 MAX_RESOLUTION = 6000
 _DEFAULT_PIXELS = 1440 * 720
 _WIDE = 1.5
+# Snapping to pixels would thicken names made only of straight strokes.
+_HALO: list[patheffects.AbstractPathEffect] = [
+    patheffects.Stroke(linewidth=1.8, foreground="white", snap=False),
+    patheffects.Stroke(linewidth=0, snap=False),
+]
+_LETTERS_IN_A_LINE = 100
 
 
 @dataclass(frozen=True)
@@ -105,7 +113,7 @@ class Canvas(Artist):
             if np.isfinite(line).any():
                 self.ax.plot(*line.T, linestyle=(0, (3, 1.5)) if behind else "-", **style)
 
-    def styles(self, classes: Sequence[Any], neighbours: Callable[[], Integers]) -> Integers:
+    def styles(self, classes: Collection[Any], neighbours: Callable[[], Integers]) -> Integers:
         """Each class's number in the palette, which it keeps in every later layer."""
         names = [str(label) for label in classes]
         if not self._styles and len(names) > len(PALETTE):
@@ -115,7 +123,7 @@ class Canvas(Artist):
             self._styles.setdefault(name, len(self._styles) % len(PALETTE))
         return np.array([self._styles[name] for name in names])
 
-    def key_classes(self, classes: Sequence[Any], handles: Sequence[Artist], over: bool) -> None:
+    def key_classes(self, classes: Collection[Any], handles: Sequence[Artist], over: bool) -> None:
         """Put classes in the legend, `over` any keys they have, unless colours are shared."""
         if len(classes) <= len(PALETTE):
             keys = dict(zip(map(str, classes), handles, strict=True))
@@ -128,13 +136,20 @@ class Canvas(Artist):
         self._draw_legend()
 
     def _draw_legend(self) -> None:
-        entries = [*self._class_keys.items(), *self._other_keys.items()]
+        classes, others = [*self._class_keys.items()], [*self._other_keys.items()]
         place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1.02, 0.5)}
         if self.view.aspect > _WIDE:
-            longest = max(len(shorten(name)) for name, _ in entries)
-            rows = -(-len(entries) // max(100 // (longest + 7), 1))
-            place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 2.0}
-            place["ncols"] = -(-len(entries) // rows)
+            letters = sum(len(shorten(name)) + 7 for name, _ in classes + others)
+            rows = 1 if letters <= _LETTERS_IN_A_LINE else max(3, letters // 70)
+            for keys in (classes, others):  # Blanks keep the two kinds in separate columns.
+                keys += [("", Patch(visible=False))] * (-len(keys) % rows)
+            place = {
+                "loc": "upper center",
+                "bbox_to_anchor": (0.5, 0),
+                "borderaxespad": 3.8 if self.ax.get_xlabel() else 2.0,
+                "ncols": len(classes + others) // rows,
+            }
+        entries = classes + others
         # Matplotlib would read dollar signs as mathematics, and drop names that start with _.
         legend = self.ax.legend(
             [handle for _, handle in entries],
@@ -156,12 +171,12 @@ class Canvas(Artist):
         bar.ax.tick_params(labelsize=SMALL)
         bar.outline.set_linewidth(0.5)
 
-    def write_names(self, names: Sequence[Any], positions: Floats) -> None:
+    def write_names(self, names: Collection[Any], positions: Floats) -> None:
         """Write names on the picture in turn, leaving out any that would cover an earlier one."""
         self.has_names = True
         left, right, bottom, top = self.view.limits
         size = SMALL if len(names) <= len(PALETTE) else SMALL - 2
-        room = self.ax.get_position(original=True).size * self.ax.figure.bbox.size
+        room = np.multiply(self.ax.get_position(original=True).size, self.ax.figure.bbox.size)
         em = (
             size * max((right - left) / room[0], (top - bottom) / room[1]) * self.ax.figure.dpi / 72
         )
@@ -172,7 +187,6 @@ class Canvas(Artist):
             covers = (abs(taken[:, 0] - x) < taken[:, 2] + half) & (abs(taken[:, 1] - y) < 1.1 * em)
             if left <= x <= right and bottom <= y <= top and not covers.any():
                 taken = np.vstack([taken, (x, y, half)])
-                style = {"ha": "center", "va": "center", "fontsize": size} | literal(text)
-                written = self.ax.text(x, y, text, color=INK, zorder=Order.NAME, **style)
-                written.set_path_effects([patheffects.withStroke(linewidth=1.8, foreground="w")])
-                written.set_in_layout(False)
+                written = self.ax.text(x, y, text, ha="center", va="center", **literal(text))
+                written.set(color=INK, size=size, zorder=Order.NAME, in_layout=False)
+                written.set_path_effects(_HALO)

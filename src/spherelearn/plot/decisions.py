@@ -24,7 +24,7 @@ from spherelearn.plot.views.compass import Compass
 from spherelearn.runtime.arrays import Floats
 
 _SHADES = 64
-_PALEST, _DEEPEST = 0.06, 0.55
+_PALEST, _DEEPEST = 0.08, 0.45
 # From this many classes on, faded colours alone are too easily confused.
 _CLASSES_TO_NAME = 5
 _MOST_VECTOR_SEGMENTS = 30_000

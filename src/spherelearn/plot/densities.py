@@ -25,8 +25,8 @@ from spherelearn.runtime.progress import track
 
 # The share inside a contour then has a standard error of at most 0.35%.
 _DRAWS = 20_000
-_CONTOUR_RESOLUTION = 600
-_LINE_STYLES = ("-", (0, (3, 1.5)), (0, (1, 1.5)), "-.")
+_CONTOUR_RESOLUTION = 720
+_LINE_STYLES: tuple[Any, ...] = ("-", (0, (3, 1.5)), (0, (1, 1.5)), "-.")
 # A peak this many times the faintest level shown needs a logarithmic scale.
 _WIDE_RANGE = 300
 
@@ -51,7 +51,7 @@ class _Density:
 
     def log_levels(self, shares: Sequence[float]) -> Floats:
         """Levels above which lie these shares of the probability (Hyndman 1996)."""
-        return np.quantile(self.log_at(self.draw(_DRAWS)), 1 - np.asarray(shares))
+        return np.asarray(np.quantile(self.log_at(self.draw(_DRAWS)), 1 - np.asarray(shares)))
 
 
 def density(model: KernelDensity, *, ax: Axes | None = None, resolution: int | None = None) -> Axes:
@@ -92,13 +92,16 @@ def contours(model: Any, shares: Sequence[float] = (0.5, 0.95), *, ax: Axes | No
     if isinstance(canvas.view, Compass):
         _draw_roses(canvas, model, densities, colours)
         return canvas.ax
-    pixels = canvas.pixels(_CONTOUR_RESOLUTION)
+    pixels = canvas.pixels(_CONTOUR_RESOLUTION if len(densities) > 2 else None)
     lines = dict(zip(sorted(shares), _LINE_STYLES, strict=False))
     for number, part in track(densities.items(), "Drawing contours", len(densities)):
         image = pixels.image(part.log_at(pixels.points), np.nan)
         for level, style in zip(part.log_levels(list(lines)), lines.values(), strict=True):
-            look = {"colors": [colours[number]], "linestyles": [style], "linewidths": 0.9}
-            canvas.ax.contour(pixels.x, pixels.y, image, [level], zorder=Order.CURVE, **look)
+            drawn = canvas.ax.contour(pixels.x, pixels.y, image, [level], zorder=Order.CURVE)
+            # Intricate contours would cover what they outline.
+            is_intricate = len(drawn.get_paths()[0]) > 6 * len(pixels.x)
+            width = 0.4 if is_intricate else 0.9
+            drawn.set(edgecolor=0.7 * colours[number], linestyle=[style], linewidth=width)
     canvas.key(
         {
             f"Holds {100 * share:g}%": Line2D([], [], color=INK, linewidth=0.9, linestyle=style)

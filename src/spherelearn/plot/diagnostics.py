@@ -67,7 +67,7 @@ def scales(model: Any, *, ax: Axes | None = None) -> Axes:
     if not hasattr(model, "importances_"):
         raise ValueError(f"This needs a MultiscaleClassifier, not a {type(model).__name__}.")
     widths, unit = _widths(model, model.kappas_)
-    names = ["Class shares", *(_number(width) if width else "Same spot" for width in widths)]
+    names = ["Class shares", *map(_number, widths)]
     shares = [max(1 - model.importances_.sum(), 0), *model.importances_]
     ax = given_or_new(ax)
     ax.barh(range(len(names)), shares, color=["0.6", *[PALETTE[0]] * len(widths)])
@@ -169,10 +169,10 @@ def _held_out(
 
 def _widths(model: Any, kappas: Floats) -> tuple[Floats, str]:
     """Kernel widths in the unit that suits the data, and its name."""
-    widths = [Width.from_kappa(kappa) if np.isfinite(kappa) else None for kappa in kappas]
+    widths = [Width.from_kappa(kappa) for kappa in kappas]
     if model.coordinates == "latlon":
-        return np.array([width.km if width else 0.0 for width in widths]), "km"
-    degrees = np.array([width.degrees if width else 0.0 for width in widths])
+        return np.array([width.km for width in widths]), "km"
+    degrees = np.array([width.degrees for width in widths])
     if model.coordinates == "angle" and model.period == 24:
         return degrees / 15, "hours"
     return degrees, "degrees"

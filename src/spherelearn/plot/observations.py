@@ -21,7 +21,7 @@ from spherelearn.runtime.arrays import Floats, Integers
 
 # More rows than this are gathered into an image, whose size does not grow with their number.
 _MOST_SYMBOLS = 5000
-_SPECKS_ACROSS = 900
+_SPECKS_ACROSS = 800
 _SLOTS_ON_A_TRACK = 72
 _MOST_TRACKS = 5
 
@@ -114,7 +114,7 @@ def draw_means(
         names = [group.label for group in groups]
         colours = PALETTE[canvas.styles(names, lambda: nearby_pairs(view.project(np.array(known))))]
         canvas.key_classes(names, [_key("o", color=colour) for colour in colours], over=False)
-    star = {"markersize": 11, "markeredgewidth": 0.8, "zorder": Order.MEAN}
+    star: dict[str, Any] = {"markersize": 11, "markeredgewidth": 0.8, "zorder": Order.MEAN}
     for group, colour in zip(groups, colours, strict=True):
         if group.mean is None:
             continue
@@ -152,11 +152,12 @@ def _draw_confidence(
 def _ellipse(frame: Floats, major: float, minor: float) -> Floats:
     """Kent's (1982) ellipse is one when seen from above its centre, along the mean."""
     x, y = np.sin(np.radians(major)) * np.cos(TURN), np.sin(np.radians(minor)) * np.sin(TURN)
-    return np.stack([x, y, np.sqrt(np.maximum(1 - x * x - y * y, 0))], axis=1) @ frame.T
+    height = np.sqrt(np.maximum(1 - x * x - y * y, 0))
+    return np.asarray(np.stack([x, y, height], axis=1) @ frame.T)
 
 
-def _key(marker: str, **style: Any) -> Line2D:
-    return Line2D([], [], linestyle="", marker=marker, **{"markersize": 5} | style)
+def _key(marker: str, color: Any, markersize: float = 5) -> Line2D:
+    return Line2D([], [], linestyle="", marker=marker, color=color, markersize=markersize)
 
 
 def _draw_symbols(
@@ -174,7 +175,8 @@ def _draw_symbols(
         chosen = shapes == marker
         colour, is_open = colours[labels[chosen]], behind[chosen, None]
         canvas.ax.scatter(
-            *positions[chosen].T,
+            positions[chosen, 0],
+            positions[chosen, 1],
             s=area,
             marker=marker,
             facecolors=np.where(is_open, 1.0, colour),
@@ -196,11 +198,11 @@ def _draw_specks(
     cells = row * width + column
     counts = np.bincount(cells, minlength=height * width)
     image = np.zeros((height * width, 4), np.uint8)
-    shades = np.rint(255 * np.stack([0.75 * colours, 0.4 + 0.6 * colours])).astype(np.uint8)
+    shades = np.rint(255 * np.stack([0.7 * colours, 0.4 + 0.6 * colours])).astype(np.uint8)
     folded = canvas.view.why_no_fields is not None
     image[cells, :3] = shades[(behind[order] & folded).astype(int), labels[order]]
     filled = np.flatnonzero(counts)
-    faintest = 0.7 if len(filled) < 0.1 * len(counts) else 0.15
+    faintest = 0.85 if len(filled) < 0.1 * len(counts) else 0.15
     strength = np.log(counts[filled]) / np.log(max(counts.max(), 2))
     image[filled, 3] = np.rint(255 * (faintest + (1 - faintest) * strength))
     canvas.paint(image.reshape(height, width, 4), Order.POINTS)
@@ -218,8 +220,10 @@ def _draw_tracks(
         totals = totals + np.roll(totals, _SLOTS_ON_A_TRACK // 2, axis=1)
     label, slot = np.nonzero(totals)
     radii = np.linspace(*TRACKS, max(min(len(colours), _MOST_TRACKS), 4))[label % _MOST_TRACKS]
+    x, y = radii * canvas.view.project(from_angles(slot, _SLOTS_ON_A_TRACK)).T
     canvas.ax.scatter(
-        *(radii[:, None] * canvas.view.project(from_angles(slot, _SLOTS_ON_A_TRACK))).T,
+        x,
+        y,
         s=42 * totals[label, slot] / totals.max(),
         c=colours[label],
         linewidths=0,

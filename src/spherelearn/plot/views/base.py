@@ -79,7 +79,7 @@ def draw_grid(ax: Axes, line: Floats) -> None:
     ax.plot(*line.T, color="black", alpha=0.14, linewidth=0.4, zorder=Order.GRID)
 
 
-def draw_label(ax: Axes, text: str, position: Floats, away: Any, **style: Any) -> None:
+def draw_label(ax: Axes, text: str, position: Floats, away: Any) -> None:
     """Write beside a position, on the side to which the unit vector `away` points."""
     across, down = (int(np.sign(part)) if abs(part) > 0.3 else 0 for part in away)
     ax.annotate(
@@ -91,5 +91,6 @@ def draw_label(ax: Axes, text: str, position: Floats, away: Any, **style: Any) -
         va=("center", "bottom", "top")[down],
         annotation_clip=False,
         zorder=Order.FRAME,
-        **{"fontsize": SMALL, "color": INK} | style,
+        fontsize=SMALL,
+        color=INK,
     )

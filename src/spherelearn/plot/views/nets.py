@@ -16,7 +16,7 @@ _SECOND_CENTRE = 2.35
 def _on_net(points: Floats) -> Floats:
     """Either hemisphere on a disc of radius 1, north up."""
     north, east, down = points.T
-    return np.stack(LAMBERT.forward(east, north, np.abs(down)), axis=1) / _RIM
+    return np.stack([part / _RIM for part in LAMBERT.forward(east, north, np.abs(down))], axis=1)
 
 
 def _under_net(x: Floats, y: Floats, sign: Floats | float = 1.0) -> tuple[Booleans, Floats]:

@@ -1,0 +1,127 @@
+import json
+import runpy
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from PIL import Image
+from typer.testing import CliRunner
+
+import spherelearn as sl
+from spherelearn.cli.app import app
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def run(line, **options):
+    return CliRunner().invoke(app, shlex.split(line), **options)
+
+
+@pytest.fixture(autouse=True)
+def places(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = sl.load_cities().iloc[::100]
+    table.to_csv("places.csv", index=False)
+    X = table[["lat", "lon"]].to_numpy()
+    sl.save(sl.FisherDiscriminant(coordinates="latlon").fit(X, table["continent"]), "places.model")
+    return X
+
+
+@pytest.mark.parametrize(
+    ("line", "start"),
+    [
+        ("map places.model --contours --far --dpi 30 -o out.png", b"\x89PNG"),
+        (
+            "map places.model --probability Asia --view globe --centre -10 80 --dpi 30 -o o.svg",
+            b"<?",
+        ),
+        ("map places.model --step 10 -o out.csv", b"lat,lon,predicted,p_Africa"),
+        ("map places.model --step 10 -o out.nc", b"\x89HDF"),
+        ("density places.csv --dpi 30 -o out.pdf", b"%PDF"),
+        ("density places.csv --grid --step 10 -o out.csv", b"lat,lon,density\n"),
+    ],
+)
+def test_the_ending_chooses_what_is_written(line, start):
+    result = run(line)
+    assert result.exit_code == 0, result.output
+    assert Path(line.split()[-1]).read_bytes().startswith(start)
+
+
+def test_map_writes_regions():
+    assert run("map places.model -o out.geojson").exit_code == 0
+    features = json.loads(Path("out.geojson").read_text())["features"]
+    assert {feature["properties"]["class"] for feature in features} >= {"Africa", "Asia"}
+
+
+def test_density_gives_values_at_its_own_rows_or_at_others(places):
+    model = sl.KernelDensity("500 km", coordinates="latlon").fit(places)
+    assert run("density places.csv --kappa 500km -o own.csv").exit_code == 0
+    assert pd.read_csv("own.csv")["density"].to_numpy() == pytest.approx(
+        np.exp(model.score_samples(places))
+    )
+    Path("at.csv").write_text("lon,lat\n2,49\n")
+    assert run("density places.csv --kappa 500km --at at.csv -o other.csv").exit_code == 0
+    assert pd.read_csv("other.csv")["log_density"][0] == pytest.approx(model.score([[49, 2]]))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("map places.model -o out.bmp", "End its name with one of .png"),
+        ("map places.model --probability Atlantis -o out.png", "no class Atlantis"),
+        ("map places.model --centre 120 0 -o out.png", "latitude 120"),
+        ("map places.model --step 1 -o out.png", "for grids only"),
+        ("density places.csv --grid -o places.csv", "also an input"),
+        ("density places.csv --at places.csv -o out.png", "--at is for"),
+        ("report places.csv --label continent -o out.txt", ".html"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_writes_nothing(line, message):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = run(line)
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_demo_writes_every_file_that_it_names(monkeypatch):
+    fewer = sl.load_cities().iloc[::20]
+    monkeypatch.setattr("spherelearn.datasets.load_cities", lambda: fewer)
+    result = run("demo")
+    assert result.exit_code == 0, result.output
+    folder = Path("spherelearn-demo")
+    assert len(list(folder.iterdir())) == 6
+    assert all(str(path) in result.stdout for path in folder.iterdir())
+    predictions = pd.read_csv(folder / "predictions.csv")
+    assert (predictions["predicted"] == predictions["continent"]).mean() > 0.97
+    with Image.open(folder / "map.png") as picture:
+        assert picture.width > 1400
+
+
+@pytest.mark.parametrize("name", ["cities.csv", "report.html"])
+def test_the_demo_spares_a_users_own_file(name):
+    Path(name).write_text("mine")
+    assert "would overwrite" in run("demo -o .").stderr
+    assert Path(name).read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("script", "picture"),
+    [
+        ("places.py", "continents.png"),
+        ("palaeomagnetism.py", "mcmurdo.png"),
+        ("faults.py", "faults.png"),
+        ("sky.py", "sky.png"),
+        ("times_of_day.py", "clock.png"),
+        ("embeddings.py", "embeddings.png"),
+    ],
+)
+def test_each_example_draws_its_picture(script, picture):
+    pyplot.switch_backend("agg")
+    runpy.run_path(str(EXAMPLES / script))
+    pyplot.close("all")
+    with Image.open(picture) as image:
+        assert np.ptp(np.asarray(image.convert("RGB")), axis=2).max() > 100  # It has colour.
