@@ -24,6 +24,7 @@ _COMPONENTS = {
     "angle": ("angle",),
 }
 _MOST_SHOWN_COMPONENTS = 4
+_NEARLY_OPPOSITE = 150.0
 
 
 @input_options(without=["weight", "group"])
@@ -69,10 +70,11 @@ def _test_groups(table: "Table", method: str, permutations: int, seed: int, as_j
     groups = [_describe(group, table) for group in summarise_groups(**sample)]
     overall = distribution_test(**sample, n_permutations=permutations, rng=seed)
     verdict = explain(means, overall)
-    if table.coordinates == "decinc" and not table.axial and (means.angle or 0) > 150:
-        logging.getLogger("spherelearn").info(
-            "Two means are nearly opposite. To test whether they are antipodal, add --reversal."
-        )
+    logger = logging.getLogger("spherelearn")
+    if overall.note:
+        logger.info("%s", overall.note)
+    if table.coordinates == "decinc" and not table.axial and (means.angle or 0) > _NEARLY_OPPOSITE:
+        logger.info("Two means are nearly opposite. To test if they are antipodal, add --reversal.")
     if as_json:
         print_json(
             {
