@@ -79,6 +79,12 @@ def test_a_doubled_table_is_not_flattered(rng):
     assert remembering.error_at_known_locations == 0
 
 
+def test_one_stray_copy_gives_no_figure_for_known_locations(rng):
+    points, labels = clouds(rng)
+    points[1] = points[0]
+    assert fit_model("fisher", points, labels).error_at_known_locations is None
+
+
 def test_compass_points_are_learned(rng):
     points = rng.integers(8, size=400)
     result = fit_model("auto", 45 * points, points % 2, coordinates="angle")
@@ -93,12 +99,13 @@ def test_a_few_stations_are_judged_as_known_locations(rng):
     assert result.error_at_known_locations == 0
 
 
-def test_classes_of_one_and_two_rows(rng):
+def test_classes_of_one_and_two_rows(rng, caplog):
     points, labels = clouds(rng)
     labels[:3] = "x", "y", "y"
     result = compare(points, labels, priors="equal")
     assert np.isfinite(result.table.to_numpy()).all()
     assert any("1 held-out row(s) was missing" in note for note in result.notes)
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
 
 
 @pytest.mark.parametrize("n", [2, 3, 4, 7])

@@ -43,7 +43,7 @@ class Candidate:
         present = np.flatnonzero(training.class_weights)
         model = self.fit(
             training.points,
-            training.labels,
+            training.classes[training.labels],
             training.weights,
             training.groups,
             priors=None if training.priors is None else training.priors[present],

@@ -19,6 +19,8 @@ BLOCKS = "in_spatial_blocks"
 # With fewer locations than this, each visited several times, new rows will revisit them too.
 _FEW_LOCATIONS = 10
 _SEVERAL_VISITS = 3
+# An error rate from fewer repeated rows would mislead, unless they are much of a small table.
+_FEWEST_REPEATS = 20
 _MOST_SCORED = 50_000
 # Every rule's held-out probabilities are kept, so many classes mean fewer rows.
 _MOST_PROBABILITIES = 2**22
@@ -53,8 +55,9 @@ class Comparison:
         self._rows: dict[str, dict[str, float]] = {}
         self._fallbacks: list[str] = []
         self._further: dict[str, Folds] = {}
-        self._known = known_location_folds(sample, 5, rng) if has_revisits(sample) else None
-        count = sample.locations.count
+        count, self._known = sample.locations.count, None
+        if has_revisits(sample) and len(sample) - count >= min(_FEWEST_REPEATS, len(sample) / 10):
+            self._known = known_location_folds(sample, 5, rng)
         self._by_known = (
             folds.target == "at new locations"
             and count < _FEW_LOCATIONS
@@ -142,8 +145,8 @@ class Comparison:
         if math.isinf(loss):
             return f"There are too few rows to compare models, so {self.best} is taken."
         target = "at known locations" if self._by_known else self._folds.target
-        rivals = "".join(f", against {self._criterion(n):.3g} for {n}" for n in [*self.models][1:2])
-        reason = f"{self.best} has the least cross-validated log-loss {target}: {loss:.3g}{rivals}."
+        rivals = "".join(f", against {self._criterion(n):.4f} for {n}" for n in [*self.models][1:2])
+        reason = f"{self.best} has the least cross-validated log-loss {target}: {loss:.4f}{rivals}."
         if self._by_known:
             reason += f" The rows revisit only {self._sample.locations.count} locations."
         return reason
@@ -165,7 +168,10 @@ class Comparison:
     def notes(self) -> list[str]:
         """Sentences to read with the table."""
         notes = [f"Cross-validation used {self.scheme}.", *self.shortcuts]
-        notes += [f"Scores {f.target} are from {f.description}." for f in self._further.values()]
+        notes += [
+            f"Scores {folds.target} are from {folds.description} ({folds.n_scored:,} rows)."
+            for folds in self._further.values()
+        ]
         if self._sample.priors is not None:
             notes.append("Held-out rows are weighted so that the classes follow the priors.")
         if unseen := max((scores.n_unseen for scores in self._scores.values()), default=0):

@@ -39,7 +39,12 @@ class Folds:
     def first(self, n_scored: int) -> Self:
         """Only as many splits as it takes to test `n_scored` rows."""
         sizes = np.cumsum([test.size for _, test in self.splits])
-        return replace(self, splits=self.splits[: int(sizes.searchsorted(n_scored)) + 1])
+        count = int(sizes.searchsorted(n_scored)) + 1
+        if count >= len(self.splits):
+            return self
+        return replace(
+            self, splits=self.splits[:count], description=f"{count} of {self.description}"
+        )
 
     def capped(self, n_scored: int, rng: np.random.Generator) -> Self:
         """Every split, but about `n_scored` test rows at most."""
@@ -147,5 +152,5 @@ def known_location_folds(sample: Sample, count: int, rng: np.random.Generator) -
     spare = np.flatnonzero(_rank_within(sample.locations.index, rng) > 0)
     test = np.sort(rng.permutation(spare)[: math.ceil(len(sample) / count)])
     splits = [(np.delete(np.arange(len(sample)), test), test)]
-    description = "held-out rows whose location is also in the training data"
+    description = "rows whose location stays in the training data"
     return Folds(splits, np.arange(len(sample)), description, "at known locations")

@@ -1,8 +1,11 @@
 """Cross-validate one rule."""
 
+import logging
 import math
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -46,6 +49,22 @@ def _mean_and_error(losses: Floats, weights: Floats, units: Integers) -> tuple[f
     return mean, math.sqrt(deviations @ deviations * count / (count - 1)) if count > 1 else math.nan
 
 
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """A model's warnings about one fold would repeat, and are not about the user's whole sample."""
+    logger, thread = logging.getLogger("spherelearn"), threading.get_ident()
+
+    def passes(record: logging.LogRecord) -> bool:
+        return record.levelno < logging.WARNING or record.thread != thread
+
+    logger.addFilter(passes)
+    try:
+        yield
+    finally:
+        logger.removeFilter(passes)
+
+
+@_without_warnings()
 def cross_validate(rule: Rule, sample: Sample, folds: Folds) -> Scores:
     """Score `rule` on each split's test rows, weighted so that the classes follow their priors.
 

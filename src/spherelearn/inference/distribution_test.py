@@ -40,6 +40,7 @@ class DistributionTest:
     ----------
     statistic : float
         The discrepancy at the most telling scale, in standard deviations above that of shuffles.
+        The observed labels count as one of those, so it is at most ``sqrt(n_permutations)``.
     pvalue : float
         At least ``1 / (n_permutations + 1)``.
     width : Width
