@@ -1,5 +1,6 @@
 """Timing and reporting shared by the suites."""
 
+import multiprocessing
 import os
 import time
 from pathlib import Path
@@ -13,6 +14,18 @@ def seconds(work, repeats=3, budget=5.0):
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def _with_peak(function, arguments):
+    result = function(*arguments)
+    status = Path("/proc/self/status").read_text()
+    return result, int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+
+
+def peak_gigabytes(function, *arguments):
+    """The result of a call in a new process, and that process's peak memory (Linux only)."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(_with_peak, (function, arguments))
 
 
 def check(name, value, *, at_least=None, at_most=None, detail=""):

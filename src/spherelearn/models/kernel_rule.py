@@ -21,6 +21,8 @@ class KernelRule(KernelEstimator, DirectionalClassifier):
             require_shape(name, values, len(self.classes_))
             if values.min() < 0 or not values.any():
                 raise ValueError(f"{name} are out of range.")
+        if abs(self.priors_.sum() - 1) > 1e-9:
+            raise ValueError("priors_ do not add up to one.")
         super().check_state()
         if not 0 < np.abs(self.weights_ * self._class_factors()[self.labels_]).sum() < 1e6:
             raise ValueError("weights_ do not match class_weights_.")

@@ -18,11 +18,10 @@ from spherelearn.summation import Block
 HELD_OUT_ROWS = 32_768
 _VALUES_FOR_THE_POWER = 2**16
 
-# The penalty, in log alpha relative to a level's typical sum or to one row, whichever is less.
+# The penalty, in log alpha relative to one row (for the widest level, to its mean sum).
 # Unless the data show otherwise, the widest level is trusted and the narrower ones are not.
-_WIDEST_CENTRE, _CENTRE = -2.0, 3.0
-_SPREAD, _SPREAD_OF_STEPS = 2.0, 3.0
-_TYPICAL_QUANTILE = 0.9
+_WIDEST_CENTRE, _CENTRE = -3.5, 3.5
+_SPREAD, _SPREAD_OF_STEPS = 1.5, 3.0
 _LOG_POWER_CENTRE, _LARGEST_LOG_POWER = 1.0, 5.0
 _SMALLEST_ALPHA_IN_ROWS = 1e-3
 
@@ -110,14 +109,14 @@ def _held_out_sums(
     return own, totals
 
 
-def _penalty(totals: Floats, row_weight: float) -> tuple[Floats, Floats]:
+def _penalty(totals: Floats, row_weight: float, dimension: int) -> tuple[Floats, Floats]:
     """The centre and precision of the Gaussian penalty on the log alphas."""
     levels = len(totals)
-    typical = np.full(levels, row_weight)
-    if totals.size:
-        some = totals[:, :: totals.shape[1] // 2000 + 1]
-        typical = np.maximum(np.quantile(some, _TYPICAL_QUANTILE, axis=1), 1e-100)
-    centre = np.log(np.minimum(typical, row_weight)) + _CENTRE
+    typical = (
+        np.maximum(totals.mean(axis=1), 1e-100) if totals.size else np.full(levels, row_weight)
+    )
+    # In many dimensions no neighbour is close, and even a useful level's sums are far below a row.
+    centre = np.log(np.minimum(typical if dimension > 3 else np.ones(levels), row_weight)) + _CENTRE
     centre[0] = np.log(typical[0]) + _WIDEST_CENTRE
     steps = np.diff(np.eye(levels)[1:], axis=0)
     pull = np.append(1.0, np.full(levels - 1, 1 / (levels - 1)))
@@ -170,7 +169,9 @@ def fit_multiscale(smoother: Smoother, sample: HeldOutSample, by_location: bool)
     own, totals = _held_out_sums(smoother, targets, kappas, power, floor, remaining)
     start = smoother.class_shares[targets.labels]
     evidence = Evidence(own, totals, start, _in_rows(targets, sample))
-    rule = MultiscaleRule(kappas, fit_alphas(evidence, *_penalty(totals, row_weight)), power)
+    rule = MultiscaleRule(
+        kappas, fit_alphas(evidence, *_penalty(totals, row_weight, smoother.dimension)), power
+    )
 
     location_alpha = None
     if by_location and sample.locations.has_repeats and sample.locations.grid_step is None:

@@ -9,8 +9,8 @@ from spherelearn.runtime.threads import spans
 from spherelearn.summation.blocks import Block, Ladder, Members, Problem, Sums
 from spherelearn.summation.shapes import VMF
 
-# Up to this many pairs NumPy is as quick as compiled code, which then need not be loaded.
-SMALL_PAIRS = 2**16
+# NumPy sums this many pairs in a millisecond, far less than it takes to load compiled code.
+SMALL_PAIRS = 2**18
 _PAIRS_IN_A_BLOCK = 2**20
 _DOT_PRODUCT_ERROR = 2e-15
 _CLOSE = 0.02

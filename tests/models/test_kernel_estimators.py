@@ -1,0 +1,121 @@
+"""What all three kernel estimators have in common."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import spherelearn as sl
+from tests import referee
+
+CLASSIFIERS = [sl.KernelClassifier, sl.MultiscaleClassifier]
+ESTIMATORS = [sl.KernelDensity, *CLASSIFIERS]
+
+
+def answer(model, X):
+    return model.score_samples(X) if isinstance(model, sl.KernelDensity) else model.predict_proba(X)
+
+
+def expected_failures(model):
+    return {"check_estimators_dtypes": "its integer data hold a row of zeros"}
+
+
+@parametrize_with_checks(
+    [kind(coordinates="vectors") for kind in ESTIMATORS]
+    + [sl.KernelClassifier(5.0, coordinates="vectors")],
+    expected_failed_checks=expected_failures,
+)
+def test_common_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize(("d", "n"), [(2, 60), (3, 1500), (5, 400)])
+def test_either_end_of_an_axis_gives_the_same_answer(rng, kind, d, n):
+    points = referee.clustered(rng, n, d)
+    labels, signs = (
+        np.abs(points[:, 0]) > np.median(np.abs(points[:, 0])),
+        rng.choice([-1, 1], (n, 1)),
+    )
+    model, flipped = (kind(axial=True).fit(rows, labels) for rows in (points, points * signs))
+    np.testing.assert_array_equal(answer(model, points), answer(model, -points))
+    np.testing.assert_allclose(answer(flipped, points), answer(model, points), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_the_scale_of_the_weights_is_immaterial(rng, kind):
+    points, labels, weights = referee.cap(rng, 700), rng.integers(2, size=700), rng.random(700)
+    labels[points[:, 0] > np.median(points[:, 0])] = 0
+    small, large = (kind().fit(points, labels, sample_weight=weights * s) for s in (1e-30, 1e30))
+    np.testing.assert_allclose(answer(small, points), answer(large, points), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_pickles_and_files_give_the_same_bits(rng, kind, tmp_path):
+    points = referee.clustered(rng, 3000)
+    model = kind().fit(points, rng.choice(["a", "b"], 3000))
+    sl.save(model, tmp_path / "model")
+    for copy in (pickle.loads(pickle.dumps(model)), sl.load(tmp_path / "model")):
+        np.testing.assert_array_equal(answer(copy, points), answer(model, points))
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize("d", [2, 3, 30])
+def test_far_queries_are_marked(rng, kind, d):
+    points = referee.around(rng, np.eye(d)[0], 0.05, 2000)
+    model = kind().fit(points[:1000], points[:1000, 1] > 0)
+    assert model.is_far(points[1000:]).mean() < 0.02
+    assert model.is_far(np.eye(d)[1:]).all()
+    nearest = sl.angle_between(points[:1000], np.eye(d)[1]).min()
+    assert model.distance_to_data(np.eye(d)[1:2])[0] == pytest.approx(nearest)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize(
+    ("places", "query"),
+    [
+        ([[0, 179], [0, -175]], [0, -179.5]),
+        ([[0, 179], [0, -175]], [0, 180.5]),
+        ([[89, 180], [85, 0]], [89, 0]),
+    ],
+)
+def test_across_the_date_line_and_the_pole(kind, places, query):
+    assert kind(coordinates="latlon").fit(places, ["A", "B"]).predict([query])[0] == "A"
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_degenerate_classes_give_a_usable_model(rng, kind):
+    X = np.vstack([[[12, 34]] * 5, rng.normal(-20, 5, (30, 2))])
+    model = kind(coordinates="latlon").fit(X, ["same"] * 5 + ["spread"] * 30)
+    assert model.predict([[12, 34], [-20, -20]]).tolist() == ["same", "spread"]
+    everyone_here = kind(coordinates="latlon").fit([[12, 34]] * 4, list("aaab"))
+    np.testing.assert_allclose(everyone_here.predict_proba([[12, 34]]), [[0.75, 0.25]])
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["a"] * 30, "only one class"),
+        (np.arange(30), "identifier"),
+        (np.linspace(0, 1, 30), "continuous"),
+        (["a", "b", None] * 10, "Row 2 has no label"),
+        (["a", "b"], "30 rows"),
+    ],
+)
+def test_bad_labels(rng, kind, labels, message):
+    with pytest.raises(ValueError, match=message):
+        kind().fit(referee.uniform(rng, 30), labels)
+
+
+def test_pipelines_and_grid_search(rng):
+    vectors = pd.DataFrame(rng.normal(size=(300, 3)), columns=list("xyz"))
+    pipeline = make_pipeline(Normalizer(), sl.KernelClassifier())
+    search = GridSearchCV(pipeline, {"kernelclassifier__kappa": [0.01, "15 deg"]}, n_jobs=None)
+    search.fit(vectors, vectors.x > 1)
+    assert search.best_params_ == {"kernelclassifier__kappa": "15 deg"}

@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+from sklearn.metrics import log_loss
+
+import spherelearn as sl
+from spherelearn.smoothing.shrinkage import Evidence
+from tests import referee
+
+
+def patchy(rng, n, d=3):
+    """Labels with structure at the scale of each cluster, and noise."""
+    points = referee.clustered(rng, n, d)
+    waves = np.sin(points @ rng.normal(size=(d, 3)) * [5, 100, 2000]).sum(axis=1)
+    return points, np.digitize(waves + 0.4 * rng.normal(size=n), [-0.6, 0.9])
+
+
+def plain_rule(model, queries):
+    weights = model.weights_ / model.weights_.sum()
+    shares = np.bincount(model.labels_, weights)[:, None]
+    probabilities, levels = shares, list(zip(model.kappas_, model.alphas_, strict=True))
+    if model.location_alpha_:
+        levels.append((1e22, model.location_alpha_))
+    for level, (kappa, alpha) in enumerate(levels):
+        sums = np.exp(
+            referee.log_sums(
+                model.points_,
+                queries,
+                kappa,
+                model.labels_,
+                weights,
+                n_classes=3,
+                axial=model.axial,
+            )
+        )
+        total = sums.sum(axis=0)
+        if level == 0:
+            sharp = shares * (sums / shares / (total + 1e-300) + 1e-9) ** model.power_
+            sums = total * sharp / sharp.sum(axis=0)
+        probabilities = (sums + alpha * probabilities) / (total + alpha)
+    probabilities *= model.priors_[:, None] / shares
+    return (probabilities / probabilities.sum(axis=0)).T
+
+
+@pytest.mark.parametrize(("d", "n"), [(2, 5000), (3, 12_000), (3, 40), (7, 900)])
+@pytest.mark.parametrize("settings", [{}, {"axial": True, "priors": [0.98, 0.01, 0.01]}])
+def test_probabilities_are_within_tol_of_the_plain_rule(rng, d, n, settings):
+    points, labels = patchy(rng, 2 * n, d)
+    points[: n // 10] = points[n // 10 : 2 * (n // 10)]
+    model = sl.MultiscaleClassifier(**settings).fit(points[:n], labels[:n], rng.exponential(size=n))
+    queries = np.vstack([points, referee.uniform(rng, n, d)])
+    checked = rng.choice(len(queries), 100)
+    found = model.predict_proba(queries)[checked]
+    np.testing.assert_allclose(found, plain_rule(model, queries[checked]), rtol=0, atol=1e-6)
+
+
+def test_derivatives_match_finite_differences(rng):
+    totals = rng.exponential(size=(4, 30))
+    evidence = Evidence(totals * rng.random((4, 30)), totals, rng.random(30), rng.random(30))
+
+    def at(logs):
+        probabilities = evidence.probabilities(np.exp(logs))
+        return evidence.loss(probabilities), *evidence.derivatives(np.exp(logs), probabilities)
+
+    logs = rng.normal(size=4)
+    for step, slope, row in zip(1e-6 * np.eye(4), *at(logs)[1:], strict=True):
+        above, below = at(logs + step), at(logs - step)
+        assert slope == pytest.approx((above[0] - below[0]) / 2e-6, abs=1e-6)
+        np.testing.assert_allclose(row, (above[1] - below[1]) / 2e-6, atol=1e-6)
+
+
+def test_beats_a_single_width_on_clustered_data(rng):
+    points, labels = patchy(rng, 8000)
+    ours, single = (
+        log_loss(
+            labels[4000:], model.fit(points[:4000], labels[:4000]).predict_proba(points[4000:])
+        )
+        for model in (sl.MultiscaleClassifier(), sl.KernelClassifier("likelihood"))
+    )
+    assert ours < 0.9 * single
+
+
+def test_labels_that_are_noise_give_the_class_shares(rng):
+    losses = []
+    for _ in range(20):
+        points, labels = referee.uniform(rng, 330), rng.permutation(330) % 2
+        model = sl.MultiscaleClassifier().fit(points[:30], labels[:30])
+        losses.append(log_loss(labels[30:], model.predict_proba(points[30:])))
+    assert np.mean(losses) < 1.12 * np.log(2)
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+def test_a_table_entered_twice_gives_the_same_model(rng, rounded):
+    angles = rng.normal(90, 40, 400).round(0 if rounded else 9)
+    labels = angles + rng.normal(0, 20, 400) > 90
+    once, twice = (
+        sl.MultiscaleClassifier(coordinates="angle")
+        .fit(np.tile(angles[:200], n), np.tile(labels[:200], n))
+        .predict_proba(angles[200:])
+        for n in (1, 2)
+    )
+    np.testing.assert_allclose(twice, once, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [sl.MultiscaleClassifier, sl.KernelClassifier])
+@pytest.mark.parametrize("each", [2, 5, 50])
+def test_a_class_tied_to_each_compass_point_is_learned(kind, each):
+    bearings, labels = np.arange(0, 360, 45), np.array([0, 1, 2, 0, 3, 1, 0, 2])
+    model = kind(coordinates="angle").fit(np.repeat(bearings, each), np.repeat(labels, each))
+    np.testing.assert_array_equal(model.predict(bearings + 3), labels)
+    assert each < 50 or model.predict_proba(bearings).max(axis=1).min() > 0.9
+
+
+def test_stations_are_remembered_without_harming_new_places(rng):
+    stations, own = referee.uniform(rng, 300), rng.integers(2, size=300)
+    visits = rng.integers(300, size=2400)
+    model = sl.MultiscaleClassifier().fit(stations[visits], own[visits])
+    assert log_loss(own[visits], model.predict_proba(stations[visits])) < 0.05
+    assert np.abs(model.predict_proba(referee.uniform(rng, 500)) - 0.5).mean() < 0.1
+
+
+def test_far_from_the_data_the_answer_is_the_priors(rng):
+    points = referee.around(rng, [0, 0, 1], 0.02, 500)
+    model = sl.MultiscaleClassifier(priors=[0.3, 0.7]).fit(points, points[:, 0] > 0.01)
+    np.testing.assert_allclose(model.predict_proba([[1, 0, 0]]), [[0.3, 0.7]], atol=1e-6)
+
+
+def test_importance_lies_at_the_scale_of_the_pattern(rng):
+    angles = rng.uniform(0, 360, 5000)
+    model = sl.MultiscaleClassifier(coordinates="angle")
+    model.fit(angles, rng.random(5000) < 0.5 + 0.4 * np.sin(np.radians(20 * angles)))
+    assert 0.3 < model.widths_[model.importances_.argmax()].degrees < 3
+    assert 0.5 < model.importances_.sum() <= 1
+
+
+def test_resampled_errors_match_repeated_samples(rng):
+    def fitted():
+        points = referee.uniform(rng, 500)
+        return sl.MultiscaleClassifier().fit(points, rng.random(500) < 0.5 + 0.4 * points[:, 0])
+
+    queries = referee.uniform(rng, 20)
+    spread = np.std([fitted().predict_proba(queries) for _ in range(30)], axis=0)
+    errors = np.mean([fitted().predict_interval(queries).standard_error for _ in range(4)], axis=0)
+    assert errors.mean() == pytest.approx(spread.mean(), rel=0.35)
