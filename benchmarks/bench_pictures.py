@@ -25,7 +25,8 @@ def _cartopy(image, drawn_in):
     ax = figure.add_axes((0, 0, 1, 1), projection=ccrs.EqualEarth())
     ax.set_global()
     extent = (*drawn_in.x_limits, *drawn_in.y_limits)
-    ax.imshow(image, transform=drawn_in, extent=extent, regrid_shape=(WIDTH, HEIGHT))
+    warp = {} if drawn_in == ax.projection else {"regrid_shape": (WIDTH, HEIGHT)}
+    ax.imshow(image, transform=drawn_in, extent=extent, **warp)
     figure.savefig(io.BytesIO(), format="png")
 
 

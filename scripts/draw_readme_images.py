@@ -14,5 +14,5 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     for example, picture in PICTURES.items():
         runpy.run_path(str(ROOT / "examples" / example))
         with Image.open(picture) as image:
-            fewer = image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2)
+            fewer = image.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT, kmeans=3)
             fewer.save(ROOT / "docs/images" / picture, optimize=True)

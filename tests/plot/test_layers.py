@@ -93,6 +93,14 @@ def test_contours_hold_their_share_of_the_density(estimator):
     assert shares == pytest.approx([0.5, 0.95], abs=0.025)
 
 
+def test_a_density_map_holds_a_kernel_wider_than_its_data():
+    model = sl.KernelDensity("5 deg", coordinates="latlon").fit([[48, 2]])
+    ax = plot.density_map(model, ax=offscreen(), resolution=60)
+    image = ax.images[0].get_array()
+    assert image[0].max() < 0.02 * image.max()
+    assert len(ax.collections[-1].get_offsets()) == 1
+
+
 def test_upward_directions_are_open_and_downward_filled():
     ax = plot.points([[10, 40], [10, -40]], coordinates="decinc", ax=offscreen())
     down, up = ax.collections[0].get_facecolors()[:, :3]
@@ -123,7 +131,7 @@ def test_cones_and_ellipses_have_the_summarys_angles(sample):
     ]:
         before = len(ax.lines)
         plot.means(X, coordinates="latlon", ellipses=ellipses, ax=ax)
-        curve = view_on(ax).unproject(*ax.lines[before + 1].get_xydata()[:-1].T)[1]
+        curve = view_on(ax).unproject(*ax.lines[before].get_xydata()[:-1].T)[1]
         angles = sl.angle_between(curve, group.mean)
         assert [angles.min(), angles.max()] == pytest.approx(limits, rel=1e-4)
 

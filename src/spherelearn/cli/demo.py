@@ -36,7 +36,6 @@ def command(
     from spherelearn.io.model_file import save
     from spherelearn.io.predictions import predict_file
     from spherelearn.io.reader import make_request
-    from spherelearn.plot.figures import offscreen
     from spherelearn.plot.report import save_report
 
     choice = fit_model("auto", table.X, table.y, **table.convention)
@@ -44,8 +43,8 @@ def command(
     save(choice.model, model)
     predict_file(choice.model, cities, predictions, make_request())
     notify("Drawing the map and the report.")
-    plot.save(plot.decision_map(choice.model, ax=offscreen()), picture)
-    save_report(table, choice, report, command_line(cities, label="continent", output=report))
+    line = command_line(cities, label="continent", output=report)
+    plot.save(save_report(table, choice, report, line), picture)
 
     say(
         f"The {choice.name} model puts {choice.error:.2%} of unseen cities on the wrong continent, "

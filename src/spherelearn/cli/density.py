@@ -1,6 +1,5 @@
 """``spherelearn density``."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -88,9 +87,5 @@ def _fit(data: Path, reading: InputOptions, kappa: str | None) -> "KernelDensity
 
 def _write_values(model: "KernelDensity", rows: Path, output: Path, reading: InputOptions) -> None:
     from spherelearn.io.predictions import predict_file
-    from spherelearn.io.reader import make_request
 
-    options = asdict(reading)
-    for name in ("axial", "weight", "group"):
-        del options[name]
-    predict_file(model, rows, output, make_request(**options))
+    predict_file(model, rows, output, reading.request())

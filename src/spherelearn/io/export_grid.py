@@ -16,7 +16,7 @@ from spherelearn.geometry.grids import Box, cell_centres
 from spherelearn.io.atomic import atomic_path
 from spherelearn.io.writers import Rows, write_rows
 from spherelearn.models.base import DirectionalClassifier
-from spherelearn.models.probing import blocks, rows_of
+from spherelearn.models.probing import blocks, footprint
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.threads import spans
@@ -94,7 +94,7 @@ def save_grid(
 
 
 def _limits(model: Any, whole: bool) -> tuple[str, dict[str, tuple[float, float]]]:
-    points = rows_of(model).points
+    points = footprint(model)
     if model.dimension_ > 3:
         raise ValueError(f"A grid needs a circle or a sphere, not {model.dimension_} dimensions.")
     if model.dimension_ == 2:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from spherelearn.geometry.coordinates import to_points
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.progress import track
@@ -37,16 +38,32 @@ class Decisions:
 def rows_of(model: Any) -> Rows:
     """The rows that show where a model's classes lie."""
     check_is_fitted(model)
-    if hasattr(model, "points_"):
-        labels = getattr(model, "labels_", np.zeros(len(model.points_), np.int64))
-        return Rows(model.points_, labels, model.weights_, simulated=False)
     rng = np.random.default_rng(0)
+    if hasattr(model, "points_"):
+        if model.weights_.min() > 0:
+            return Rows(model.points_, model.labels_, model.weights_, simulated=False)
+        shares = np.maximum(model.weights_, 0.0)  # Proxy points are not observations.
+        drawn = rng.choice(len(shares), 10 * _SIMULATED_ROWS, p=shares / shares.sum())
+        return Rows(model.points_[drawn], model.labels_[drawn], np.ones(len(drawn)), simulated=True)
     present = np.flatnonzero(model.class_weights_)
     size = max(_SIMULATED_ROWS // len(present), 20)
     distributions = model.distributions_
     points = np.concatenate([distributions[label].sample(size, rng=rng) for label in present])
     labels = np.repeat(present, size)
     return Rows(points, labels, model.class_weights_[labels] / size, simulated=True)
+
+
+def footprint(model: Any) -> Floats:
+    """Unit rows that a picture or grid must cover. A density spreads beyond its own rows."""
+    points = rows_of(model).points
+    if isinstance(model, DirectionalClassifier):
+        return points
+    return np.vstack([points, draw_from(model, _SIMULATED_ROWS)])
+
+
+def draw_from(density: Any, count: int) -> Floats:
+    """Seeded unit rows from a fitted kernel density."""
+    return to_points(density.sample(count, rng=0), density.coordinates, density.period)
 
 
 def require_classifier(model: object) -> DirectionalClassifier:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import patheffects
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from spherelearn.plot.figures import MAP_SIZE, given_or_new
-from spherelearn.plot.style import INK, PALETTE, SMALL, Order, literal, share_colours, shorten
+from spherelearn.plot.style import HALO, INK, PALETTE, SMALL, Order, literal, share_colours, shorten
 from spherelearn.plot.views import Subject, choose_view
 from spherelearn.plot.views.base import View
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
@@ -19,11 +18,6 @@ from spherelearn.runtime.arrays import Booleans, Floats, Integers
 MAX_RESOLUTION = 6000
 _DEFAULT_PIXELS = 1440 * 720
 _WIDE = 1.5
-# Snapping to pixels would thicken names made only of straight strokes.
-_HALO: list[patheffects.AbstractPathEffect] = [
-    patheffects.Stroke(linewidth=1.8, foreground="white", snap=False),
-    patheffects.Stroke(linewidth=0, snap=False),
-]
 _LETTERS_IN_A_LINE = 100
 
 
@@ -189,4 +183,4 @@ class Canvas(Artist):
                 taken = np.vstack([taken, (x, y, half)])
                 written = self.ax.text(x, y, text, ha="center", va="center", **literal(text))
                 written.set(color=INK, size=size, zorder=Order.NAME, in_layout=False)
-                written.set_path_effects(_HALO)
+                written.set_path_effects(HALO)

@@ -1,5 +1,6 @@
 """Layers that show densities."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +12,10 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from spherelearn.geometry.coordinates import from_angles, to_points
+from spherelearn.geometry.coordinates import from_angles
 from spherelearn.models.base import DirectionalClassifier
 from spherelearn.models.kernel_density import KernelDensity
-from spherelearn.models.probing import rows_of
+from spherelearn.models.probing import draw_from, rows_of
 from spherelearn.plot.canvas import Canvas
 from spherelearn.plot.classes import class_centres, nearby_pairs
 from spherelearn.plot.style import INK, PALETTE, Order
@@ -40,10 +41,7 @@ class _Density:
 
     @classmethod
     def of_kernels(cls, model: KernelDensity) -> "_Density":
-        def draw(count: int) -> Floats:
-            return to_points(model.sample(count, rng=0), model.coordinates, model.period)
-
-        return cls(model.log_density_at, draw)
+        return cls(model.log_density_at, lambda count: draw_from(model, count))
 
     @classmethod
     def of_distribution(cls, distribution: Any) -> "_Density":
@@ -60,6 +58,11 @@ def density(model: KernelDensity, *, ax: Axes | None = None, resolution: int | N
         raise ValueError("This needs a KernelDensity. For a classifier's densities, use contours.")
     canvas = Canvas.on(ax, Subject.of_model(model), painted=True)
     pixels = canvas.pixels(resolution)
+    if np.radians(model.width_.degrees) < (pixels.x[1] - pixels.x[0]) / 2:
+        logging.getLogger("spherelearn").warning(
+            "The kernel is narrower than a pixel, so the picture misses peaks. "
+            "Widen the kernel or raise the resolution."
+        )
     values = np.exp(model.log_density_at(pixels.points))
     (floor,) = np.exp(_Density.of_kernels(model).log_levels([0.99]))
     peak = max(values.max(), floor)
@@ -95,8 +98,10 @@ def contours(model: Any, shares: Sequence[float] = (0.5, 0.95), *, ax: Axes | No
     pixels = canvas.pixels(_CONTOUR_RESOLUTION if len(densities) > 2 else None)
     lines = dict(zip(sorted(shares), _LINE_STYLES, strict=False))
     for number, part in track(densities.items(), "Drawing contours", len(densities)):
-        image = pixels.image(part.log_at(pixels.points), np.nan)
-        for level, style in zip(part.log_levels(list(lines)), lines.values(), strict=True):
+        levels = part.log_levels(list(lines))
+        # Beyond a compact kernel the log is infinite, which contouring would take for a gap.
+        image = pixels.image(np.maximum(part.log_at(pixels.points), levels.min() - 10), np.nan)
+        for level, style in zip(levels, lines.values(), strict=True):
             drawn = canvas.ax.contour(pixels.x, pixels.y, image, [level], zorder=Order.CURVE)
             # Intricate contours would cover what they outline.
             is_intricate = len(drawn.get_paths()[0]) > 6 * len(pixels.x)

@@ -50,7 +50,7 @@ def cross_validation(model: Any, score: str | None = None, *, ax: Axes | None = 
     chosen = _widths(model, np.unique(model.kappa_))[0]
     label = f"Chosen: {_number(chosen[0])} {unit}" if len(chosen) == 1 else "Chosen, by class"
     lines = [ax.axvline(width, color=PALETTE[1], linewidth=1, linestyle="--") for width in chosen]
-    ax.legend(lines[:1], [label], frameon=False, fontsize=SMALL)
+    ax.legend(lines[:1], [label], frameon=False, fontsize=SMALL, loc=(0, 1))
     # Far too narrow a kernel scores so badly that it would flatten the rest of the curve.
     best, typical = np.nanmin(values), np.nanmedian(values)
     if best < typical and np.nanmax(values) > best + 6 * (typical - best):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from spherelearn.geometry.coordinates import from_angles, to_angles
@@ -24,6 +25,11 @@ _MOST_SYMBOLS = 5000
 _SPECKS_ACROSS = 800
 _SLOTS_ON_A_TRACK = 72
 _MOST_TRACKS = 5
+# Means lie where the rows are thickest, so they need a white edge to be seen.
+_ABOVE_THE_DATA = {
+    "zorder": Order.MEAN,
+    "path_effects": [withStroke(linewidth=2.6, foreground="white")],
+}
 
 
 def points(
@@ -65,6 +71,8 @@ def draw_rows(
         shaped = len(rows) <= _MOST_SYMBOLS and not isinstance(canvas.view, Compass)
         colours, markers = PALETTE[styles], [MARKERS[style * shaped] for style in styles]
         keys = [_key(m, color=colour) for m, colour in zip(markers, colours, strict=True)]
+        for label in np.flatnonzero(np.bincount(labels, ~canvas.view.is_behind(rows)) == 0):
+            keys[label].set_markerfacecolor("white")
         canvas.key_classes(classes, keys, over=True)
         if many and not canvas.has_names:
             order = np.argsort(-np.bincount(labels, minlength=len(classes)), kind="stable")
@@ -114,25 +122,25 @@ def draw_means(
         names = [group.label for group in groups]
         colours = PALETTE[canvas.styles(names, lambda: nearby_pairs(view.project(np.array(known))))]
         canvas.key_classes(names, [_key("o", color=colour) for colour in colours], over=False)
-    star: dict[str, Any] = {"markersize": 11, "markeredgewidth": 0.8, "zorder": Order.MEAN}
+    star: dict[str, Any] = {"markersize": 7.5, "markeredgewidth": 0.8, **_ABOVE_THE_DATA}
     for group, colour in zip(groups, colours, strict=True):
         if group.mean is None:
             continue
         position = view.project(group.mean[None])[0]
         if isinstance(view, Compass):
             position *= (1 + RING) / 2
-        face, edge = ("white", colour) if view.is_behind(group.mean[None])[0] else (colour, INK)
-        canvas.ax.plot(*position, marker="*", markerfacecolor=face, markeredgecolor=edge, **star)
+        face, edge = "white" if view.is_behind(group.mean[None])[0] else colour, 0.4 * colour
         canvas.key({"Mean": _key("*", color=INK, markersize=9)})
         if group.cone is not None and not isinstance(view, Shadow):
             name = _draw_confidence(canvas, group, colour, axial, ellipses)
             canvas.key({f"95% confidence {name}": Line2D([], [], color=INK, linewidth=1.2)})
+        canvas.ax.plot(*position, marker="*", markerfacecolor=face, markeredgecolor=edge, **star)
 
 
 def _draw_confidence(
     canvas: Canvas, group: Any, colour: Floats, axial: bool, ellipses: bool
 ) -> str:
-    style: dict[str, Any] = {"color": 0.7 * colour, "linewidth": 1.2, "zorder": Order.MEAN}
+    style: dict[str, Any] = {"color": 0.5 * colour, "linewidth": 1.2, **_ABOVE_THE_DATA}
     if isinstance(canvas.view, Compass):
         angles = to_angles(group.mean) + np.linspace(-group.cone, group.cone, 181)
         for turn in (0, 180) if axial else (0,):
@@ -202,7 +210,8 @@ def _draw_specks(
     folded = canvas.view.why_no_fields is not None
     image[cells, :3] = shades[(behind[order] & folded).astype(int), labels[order]]
     filled = np.flatnonzero(counts)
-    faintest = 0.85 if len(filled) < 0.1 * len(counts) else 0.15
+    # The fuller the picture, the fainter a lone row, so that crowding still shows.
+    faintest = max(1 - 2 * len(filled) / len(counts), 0.15)
     strength = np.log(counts[filled]) / np.log(max(counts.max(), 2))
     image[filled, 3] = np.rint(255 * (faintest + (1 - faintest) * strength))
     canvas.paint(image.reshape(height, width, 4), Order.POINTS)

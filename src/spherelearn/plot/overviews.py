@@ -1,5 +1,6 @@
 """Whole pictures, made of several layers."""
 
+from dataclasses import replace
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -87,10 +88,10 @@ def density_map(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a density with the contours that hold 50% and 95% of it, and its `data` if few."""
-    subject = Subject.of_model(model)
+    rows, subject = rows_of(model), Subject.of_model(model)
     canvas = Canvas.on(ax, subject, view, centre, painted=True)
     density(model, ax=canvas.ax, resolution=resolution)
     contours(model, ax=canvas.ax)
-    if data and (len(subject.points) <= _MOST_ROWS_ON_A_DENSITY or model.dimension_ == 2):
-        draw_rows(canvas, subject, weights=rows_of(model).weights)
+    if data and (len(rows.points) <= _MOST_ROWS_ON_A_DENSITY or model.dimension_ == 2):
+        draw_rows(canvas, replace(subject, points=rows.points), weights=rows.weights)
     return canvas.ax

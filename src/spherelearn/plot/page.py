@@ -45,7 +45,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
     return tag("div", tag("table", head, tag("tbody", *body)), class_="scrolls")
 
 
-def figure(ax: Axes, title: str, caption: str) -> Html:
+def figure(ax: Axes, title: str, *caption: object) -> Html:
     """A picture, embedded in the page."""
     picture = io.BytesIO()
     render(ax, picture, "png")
@@ -53,7 +53,7 @@ def figure(ax: Axes, title: str, caption: str) -> Html:
     return tag(
         "figure",
         tag("img", src=source, alt=title),
-        tag("figcaption", tag("b", title), " ", caption),
+        tag("figcaption", tag("b", title), " ", *caption),
     )
 
 

@@ -5,6 +5,8 @@ import math
 import os
 from typing import Any
 
+from matplotlib.axes import Axes
+
 from spherelearn import __version__
 from spherelearn.evaluation.choice import Choice
 from spherelearn.geometry.coordinates import from_points
@@ -17,7 +19,12 @@ from spherelearn.io.atomic import atomic_path
 from spherelearn.io.reader import Table
 from spherelearn.plot import page
 from spherelearn.plot.page import Html, bullets, join, tag
-from spherelearn.plot.report_figures import diagnostic_figures, group_figure, model_figure
+from spherelearn.plot.report_figures import (
+    diagnostic_figures,
+    group_figure,
+    model_figure,
+    model_map,
+)
 
 _COMPONENTS = {
     "latlon": "lat, lon",
@@ -39,14 +46,18 @@ _MOST_GROUPS, _MOST_PAIRS = 30, 15
 _NEARLY_OPPOSITE = 150
 
 
-def save_report(table: Table, choice: Choice, path: str | os.PathLike[str], command: str) -> None:
-    """Write a self-contained web page on `table`, the model chosen for it, and the `command`."""
+def save_report(table: Table, choice: Choice, path: str | os.PathLike[str], command: str) -> Axes:
+    """Write a self-contained web page on `table`, the model chosen for it, and the `command`.
+
+    Returns the page's map, which is the slowest part to draw.
+    """
+    canvas = model_map(table, choice.model)
     verdict, tests = _tests(table)
     headline = f"{len(table.X):,} rows fall into {len(choice.model.classes_):,} groups."
     text = page.document(
         f"Directions by {table.label or 'class'}",
         bullets([headline, verdict, _performance(choice)], class_="summary"),
-        model_figure(table, choice.model),
+        model_figure(canvas, choice.model.classes_),
         _section("How the file was read", bullets(table.description)),
         _section("The groups", _groups(table)),
         _section("Do the groups differ?", tag("p", verdict), tests),
@@ -60,6 +71,7 @@ def save_report(table: Table, choice: Choice, path: str | os.PathLike[str], comm
     )
     with atomic_path(path) as temporary:
         temporary.write_text(text, encoding="utf-8", errors="replace")
+    return canvas.ax
 
 
 def _section(title: str, *body: Html) -> Html:
@@ -148,7 +160,7 @@ def _tests(table: Table) -> tuple[str, Html]:
             "under 0.05 is usually taken as evidence that they are not. The permutation test "
             f"cannot go below {1 / (overall.n_permutations + 1):g}. Both tests take the rows as "
             "independent, so overstate the evidence if rows come in runs or clumps.",
-            means.reason,
+            means.reason and f"{means.reason} The command spherelearn test has other methods.",
             overall.note,
         ),
         _pairs(means),
@@ -202,7 +214,7 @@ def _comparison(choice: Choice) -> Html:
         [
             tag("b", name, " (chosen)") if name == choice.name else name,
             f"{_rate(scores['error'])} ± {_rate(scores['error_se'])}",
-            f"{_number(scores['log_loss'], '.3f')} ± {_number(scores['log_loss_se'], '.3f')}",
+            f"{_number(scores['log_loss'], '.4f')} ± {_number(scores['log_loss_se'], '.4f')}",
         ]
         for name, scores in results.iterrows()
     ]
@@ -216,6 +228,6 @@ def _comparison(choice: Choice) -> Html:
             ),
             page.table(["Model", "Wrong", "Log-loss"], rows),
             bullets(join([tag("b", name), f" {_MODELS[name]}."]) for name in results.index),
-            _note(f"The choice: {choice.reason}", *choice.comparison.notes),
+            bullets([choice.reason, *choice.comparison.notes], class_="note"),
         ]
     )

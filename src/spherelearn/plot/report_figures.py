@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+from matplotlib.colors import to_hex
+
 from spherelearn.evaluation.choice import Choice
 from spherelearn.geometry.samples import encode
 from spherelearn.inference.summary import GroupSummary
@@ -16,7 +19,20 @@ from spherelearn.plot.page import Html, figure, tag
 from spherelearn.plot.style import PALETTE
 from spherelearn.plot.views import Subject
 
-_SMALL_MAP = (5.6, 4.2)
+_SMALL_MAP = (5.0, 3.6)
+_MAP_CAPTIONS = {
+    2: (
+        "What the model predicts.",
+        "The outer ring shows the likeliest group in each direction, paler where the model is "
+        "less sure. The dots are the rows, and the curves show where each group is common.",
+    ),
+    3: (
+        "What the model predicts.",
+        "Each direction has the colour of its likeliest group, paler where the model is less "
+        "sure. The dots are the rows; far from them, the colours are only extrapolation.",
+    ),
+    4: ("The rows.", "Groups that overlap in this projection may be apart in other dimensions."),
+}
 
 
 def _draw_table(canvas: Canvas, table: Table) -> None:
@@ -29,27 +45,27 @@ def _subject(table: Table) -> Subject:
     return Subject.of_table(table.X, **table.convention)
 
 
-def model_figure(table: Table, model: Any) -> Html:
-    """The model's regions under the table's own rows."""
+def model_map(table: Table, model: Any) -> Canvas:
+    """The model's regions, where it has any to draw, under the table's own rows."""
     canvas = Canvas.on(offscreen(), _subject(table), painted=True)
-    if model.dimension_ > 3:
+    if model.dimension_ <= 3:
+        decision_map(model, ax=canvas.ax)
+    if model.dimension_ > 3 or rows_of(model).simulated:
         _draw_table(canvas, table)
-        caption = "Groups that overlap in this flat projection may be apart in other dimensions."
-        return figure(canvas.ax, "The rows.", caption)
-    decision_map(model, ax=canvas.ax)
-    if rows_of(model).simulated:
-        _draw_table(canvas, table)
-    if model.dimension_ == 2:
-        caption = (
-            "The outer ring shows the likeliest group in each direction, paler where the model is "
-            "less sure. The dots are the rows, and the curves show where each group is common."
-        )
-    else:
-        caption = (
-            "Each direction has the colour of its likeliest group, paler where the model is less "
-            "sure. The dots are the rows; far from them, the colours are only extrapolation."
-        )
-    return figure(canvas.ax, "What the model predicts.", caption)
+    return canvas
+
+
+def model_figure(canvas: Canvas, classes: Any) -> Html:
+    """The result of `model_map`, explained."""
+    title, caption = _MAP_CAPTIONS[min(canvas.view.dimension, 4)]
+    if len(classes) > len(PALETTE):
+        return figure(canvas.ax, title, caption, " With so many groups, colours repeat.")
+    colours = PALETTE[canvas.styles(classes, lambda: np.empty((0, 2), np.int64))]
+    key = (
+        tag("span", tag("span", "● ", style=f"color: {to_hex(tuple(colour))}"), label)
+        for label, colour in zip(classes, colours, strict=True)
+    )
+    return figure(canvas.ax, title, caption, tag("span", *key, class_="key"))
 
 
 def group_figure(table: Table, groups: list[GroupSummary]) -> Html:

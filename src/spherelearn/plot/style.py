@@ -7,7 +7,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib import font_manager
+from matplotlib import font_manager, patheffects
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.ft2font import FT2Font
@@ -21,6 +21,11 @@ SMALL, MEDIUM = 8, 9
 _COLOURS = "#0072B2 #D55E00 #009E73 #E6C300 #CC79A7 #332288 #777777 #56B4E9 #882255 #999933"
 PALETTE: Floats = to_rgba_array(_COLOURS.split())[:, :3]
 MARKERS = "os^DvP<X>p"
+# For text over a picture. Snapping to pixels would thicken letters made of straight strokes.
+HALO: list[patheffects.AbstractPathEffect] = [
+    patheffects.Stroke(linewidth=1.8, foreground="white", snap=False),
+    patheffects.Stroke(linewidth=0, snap=False),
+]
 
 
 class Order(IntEnum):

@@ -7,7 +7,7 @@ import numpy as np
 
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_latlon, to_points
 from spherelearn.geometry.distances import angle_between
-from spherelearn.models.probing import rows_of
+from spherelearn.models.probing import footprint
 from spherelearn.plot.views.base import View
 from spherelearn.plot.views.compass import Compass
 from spherelearn.plot.views.maps import Body, Globe, PolarMap, RegionMap, WorldMap
@@ -33,7 +33,7 @@ class Subject:
     @classmethod
     def of_model(cls, model: Any) -> "Subject":
         """The rows that stand for a fitted model."""
-        return cls(rows_of(model).points, model.coordinates, model.period, model.is_axial)
+        return cls(footprint(model), model.coordinates, model.period, model.is_axial)
 
     @classmethod
     def of_table(cls, X: Any, coordinates: str, period: float, axial: bool) -> "Subject":

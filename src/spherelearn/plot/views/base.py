@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from spherelearn.plot.style import FRAME, INK, SMALL, Order
+from spherelearn.plot.style import FRAME, HALO, INK, SMALL, Order
 from spherelearn.runtime.arrays import Booleans, Floats
 
 TURN = np.linspace(0, 2 * np.pi, 1441)
@@ -79,7 +79,7 @@ def draw_grid(ax: Axes, line: Floats) -> None:
     ax.plot(*line.T, color="black", alpha=0.14, linewidth=0.4, zorder=Order.GRID)
 
 
-def draw_label(ax: Axes, text: str, position: Floats, away: Any) -> None:
+def draw_label(ax: Axes, text: str, position: Floats, away: Any, on_map: bool = False) -> None:
     """Write beside a position, on the side to which the unit vector `away` points."""
     across, down = (int(np.sign(part)) if abs(part) > 0.3 else 0 for part in away)
     ax.annotate(
@@ -93,4 +93,5 @@ def draw_label(ax: Axes, text: str, position: Floats, away: Any) -> None:
         zorder=Order.FRAME,
         fontsize=SMALL,
         color=INK,
+        path_effects=HALO if on_map else [],
     )

@@ -121,7 +121,7 @@ class WorldMap(_Map):
             draw_label(ax, self.body.latitude(lat), left, (-1, lat / 150))
         for lon in meridians[meridians % 60 == 0]:
             position = self._position(0 if self.body.sky else -89.99, lon)
-            draw_label(ax, self.body.longitude(lon), position, (0, -1))
+            draw_label(ax, self.body.longitude(lon), position, (0, -1), on_map=self.body.sky)
         if self.body.sky:
             draw_label(ax, "Right ascension", np.array([0, self.limits[2]]), (0, -1))
 
@@ -166,7 +166,9 @@ class PolarMap(_Map):
             position = self._position(rim, lon)
             draw_label(ax, self.body.longitude(lon), position, position / self._radius)
         for lat in parallels:
-            draw_label(ax, self.body.latitude(lat), self._position(lat, self.lon + 45), (0, 0))
+            draw_label(
+                ax, self.body.latitude(lat), self._position(lat, self.lon + 45), (0, 0), on_map=True
+            )
 
 
 class RegionMap(_Map):
