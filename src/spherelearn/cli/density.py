@@ -44,6 +44,7 @@ def command(
     from spherelearn.io.atomic import check_writable
     from spherelearn.io.export_grid import GRID_SUFFIXES, save_grid
     from spherelearn.io.model_file import save
+    from spherelearn.io.predictions import predict_file
     from spherelearn.plot.figures import PICTURE_SUFFIXES, offscreen
 
     grid = grid or step is not None or output.suffix.lower() == ".nc"
@@ -58,7 +59,9 @@ def command(
 
     model = _fit(data, reading, kappa)
     if as_values:
-        _write_values(model, at or data, output, reading if at is None else InputOptions())
+        # The column options describe the training table, whose names the model remembers.
+        request = (reading if at is None else InputOptions()).request()
+        predict_file(model, at or data, output, request)
         return
     if grid:
         save_grid(model, output, step=step, whole=view == "world")
@@ -83,9 +86,3 @@ def _fit(data: Path, reading: InputOptions, kappa: str | None) -> "KernelDensity
     on_earth = f", {model.width_.km:.3g} km" if table.coordinates == "latlon" else ""
     notify(f"Kernel width {model.width_.degrees:.3g} degrees{on_earth} (kappa {model.kappa_:.4g}).")
     return model
-
-
-def _write_values(model: "KernelDensity", rows: Path, output: Path, reading: InputOptions) -> None:
-    from spherelearn.io.predictions import predict_file
-
-    predict_file(model, rows, output, reading.request())
