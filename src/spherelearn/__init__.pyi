@@ -1,3 +1,4 @@
+from . import dask as dask
 from . import plot as plot
 from . import theory as theory
 from .datasets import load_cities as load_cities
@@ -8,7 +9,7 @@ from .distributions.two_group import TwoGroupKent as TwoGroupKent
 from .distributions.von_mises_fisher import VonMisesFisher as VonMisesFisher
 from .evaluation.choice import fit_model as fit_model
 from .evaluation.compare import compare as compare
-from .evaluation.forecast import forecast as forecast
+from .evaluation.field import Field as Field
 from .geometry.coordinates import from_angles as from_angles
 from .geometry.coordinates import from_decinc as from_decinc
 from .geometry.coordinates import from_latlon as from_latlon
@@ -28,9 +29,14 @@ from .inference.distribution_test import distribution_test as distribution_test
 from .inference.mean_test import mean_test as mean_test
 from .inference.reversal_test import reversal_test as reversal_test
 from .inference.summary import summarise_groups as summarise_groups
+from .io.export_grid import save_grid as save_grid
+from .io.export_regions import regions_geojson as regions_geojson
+from .io.export_regions import save_regions as save_regions
+from .io.fields import forecast as forecast
 from .io.fields import read_field as read_field
 from .io.model_file import load as load
 from .io.model_file import save as save
+from .io.reader import Table as Table
 from .io.reader import read_table as read_table
 from .models.bingham import BinghamDiscriminant as BinghamDiscriminant
 from .models.fisher import FisherDiscriminant as FisherDiscriminant

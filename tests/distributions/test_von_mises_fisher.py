@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 import spherelearn as sl
-from spherelearn.distributions.normaliser import log_peak_density, resultant_and_spread
+from spherelearn.distributions.concentration import resultants_and_spreads
+from spherelearn.distributions.normaliser import log_peak_density
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_reference_constants(reference_values):
     for case in reference_values["vmf"]:
         d, kappa = case["d"], case["kappa"]
         expected = [float(case[name]) for name in ("log_C_plus_kappa", "A", "one_minus_A")]
-        found = [log_peak_density(d, kappa), *resultant_and_spread(d, kappa)]
+        found = [log_peak_density(d, kappa), *resultants_and_spreads(d, np.float64(kappa))]
         np.testing.assert_allclose(found, expected, rtol=1e-12)
 
 

@@ -116,7 +116,8 @@ def test_dense_ladders(seed, sample, kappa, d, tol):
 @given(
     seeds,
     samples,
-    st.floats(-1, 7).map(lambda power: 10**power),
+    # A round kappa would put corners of the cube exactly on the uniform kernel's edge.
+    st.floats(-1, 7).map(lambda power: 10**power * np.pi / 3),
     st.sampled_from([2, 3, 4]),
     st.sampled_from(["uniform", "epanechnikov", "half-gaussian", lambda t: 1 / (1 + t) ** 4]),
 )
@@ -125,9 +126,8 @@ def test_other_kernels(seed, sample, kappa, d, name):
     points, labels, weights = random_problem(rng, sample, 900, d, 3)
     groups = np.arange(900)
     engine = KernelSums(points, labels, weights, groups, n_classes=3, kernel=kernel)
-    log_profile = (lambda t: -t * t) if name == "half-gaussian" else kernel.log_profile
     exact = referee.log_sums(
-        points, points, kappa, labels, weights, groups, groups, 3, log_profile=log_profile
+        points, points, kappa, labels, weights, groups, groups, 3, log_profile=kernel.log_profile
     )
     assert_promise(class_log_sums(engine, points, [kappa], 3, groups)[0], exact, 1e-6)
 

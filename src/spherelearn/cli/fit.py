@@ -1,10 +1,13 @@
 """``spherelearn fit``."""
 
 import math
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from spherelearn.cli.cluster import Scheduler, Workers, connected, is_partitioned
 from spherelearn.cli.console import notify, print_json, say
 from spherelearn.cli.options import (
     Data,
@@ -75,6 +78,66 @@ def _print_summary(choice: "Choice", widths: list[dict[str, Any]]) -> None:
         say(f"At locations already in the data: {choice.error_at_known_locations:.2%}.")
 
 
+def _fit_to_table(
+    data: Path, label: str, reading: InputOptions, settings: dict[str, Any]
+) -> tuple["Choice", int]:
+    table = reading.read(data, label=label)
+
+    # Only now, so that a mistake in the input is reported without waiting for scikit-learn.
+    from spherelearn.evaluation.choice import fit_model
+    from spherelearn.io.memory import remember
+
+    rows: dict[str, Any] = {"y": table.y, "sample_weight": table.weights, "groups": table.groups}
+    choice = fit_model(X=table.X, **rows, **settings, **table.convention)
+    remember(choice.model, table.plan, table.label)
+    return choice, len(table.X)
+
+
+def _fit_to_files(
+    data: Path,
+    label: str,
+    reading: InputOptions,
+    settings: dict[str, Any],
+    memory: float,
+    scheduler: str | None,
+    workers: int | None,
+) -> tuple["Choice", int]:
+    """Choose and cross-validate the model on a random sample, then fit it to all the rows."""
+    from sklearn.base import clone
+
+    from spherelearn.dask.files import fit_files, survey_files
+    from spherelearn.evaluation.choice import fit_model
+    from spherelearn.io.folders import Layout, list_files
+    from spherelearn.io.memory import remember
+
+    if reading.group is not None or reading.weight == "area":
+        raise ValueError("--group and --weight area need all the rows in one table, without Dask.")
+    files = list_files(data)
+    layout = Layout.settle(files, reading.request(), label, reading.weight)
+    convention = {
+        "coordinates": layout.plan.selection.coordinates,
+        "period": layout.plan.period,
+        "axial": reading.axial,
+    }
+    with connected(scheduler, workers):
+        survey = survey_files(layout, files)
+        sample = survey.rows
+        notify(
+            f"Read {survey.count:,} rows from {len(files):,} files. {' '.join(layout.description)}"
+        )
+        if sample.left_out:
+            notify(f"Left out {sample.left_out:,} rows with no direction, label or weight.")
+        if len(sample.X) < survey.count:
+            notify(f"The error is that of a model fitted to a random {len(sample.X):,} of them.")
+        choice = fit_model(
+            X=sample.X, y=sample.y, sample_weight=sample.weights, **settings, **convention
+        )
+        if len(sample.X) < survey.count:
+            choice = replace(choice, model=fit_files(clone(choice.model), layout, files, memory))
+    remember(choice.model, layout.plan, layout.label)
+    return choice, survey.count
+
+
 @input_options()
 def command(
     data: Data,
@@ -88,31 +151,30 @@ def command(
     kappa: Kappa = None,
     priors: Priors = None,
     as_json: Json = False,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    memory: Annotated[
+        float, typer.Option(metavar="MB", min=1, help="With Dask, the largest kernel summary.")
+    ] = 128,
 ) -> None:
     """Fit a classifier, say how well it does, and save it."""
     from spherelearn.io.atomic import check_writable
 
     check_writable(output, data, label)
-    settings: dict[str, Any] = {"kappa": parse_kappa(kappa), "priors": parse_priors(priors)}
-    table = reading.read(data, label=label)
+    settings = {"name": model, "kappa": parse_kappa(kappa), "priors": parse_priors(priors)}
+    if is_partitioned(data, scheduler, workers):
+        choice, rows = _fit_to_files(
+            data, label, reading, settings, memory * 1e6, scheduler, workers
+        )
+    else:
+        choice, rows = _fit_to_table(data, label, reading, settings)
 
-    # Only now, so that a mistake in the input is reported without waiting for scikit-learn.
-    from spherelearn.evaluation.choice import fit_model
-    from spherelearn.io.memory import remember
     from spherelearn.io.model_file import save
 
-    settings |= {
-        "y": table.y,
-        "sample_weight": table.weights,
-        "groups": table.groups,
-        **table.convention,
-    }
-    choice = fit_model(model, table.X, **settings)
-    remember(choice.model, table.plan, table.label)
     save(choice.model, output)
     widths = _widths(choice.model)
     if as_json:
-        print_json({**choice.to_dict(), "widths": widths, "rows": len(table.X), "file": output})
+        print_json({**choice.to_dict(), "widths": widths, "rows": rows, "file": output})
     else:
         _print_summary(choice, widths)
     notify(f"Saved the model as {output}.")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from spherelearn.cli.cluster import Scheduler, Workers, connected, is_partitioned
 from spherelearn.cli.options import TRAINING_OPTIONS, Data, InputOptions, Model, input_options
 
 
@@ -19,18 +20,39 @@ def command(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .csv, .tsv, .parquet, .xlsx or .geojson file; - is standard output.",
+            help="A .csv, .tsv, .parquet, .xlsx or .geojson file; - is standard output. "
+            "With Dask, a new folder.",
         ),
     ] = Path("-"),
     intervals: Annotated[
         bool, typer.Option("--intervals", help="Add standard errors and 95% bounds.")
     ] = False,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
 ) -> None:
     """Add a model's predictions to each row of a table."""
     from spherelearn.io.atomic import check_writable
     from spherelearn.io.model_file import load
-    from spherelearn.io.predictions import predict_file
+    from spherelearn.io.predictions import predict_file, report_counts
 
-    if str(output) != "-":
-        check_writable(output, model)
-    predict_file(load(model), data, output, reading.request(), 0.95 if intervals else None)
+    level = 0.95 if intervals else None
+    if not is_partitioned(data, scheduler, workers):
+        if str(output) != "-":
+            check_writable(output, model)
+        predict_file(load(model), data, output, reading.request(), level)
+        return
+
+    from spherelearn.dask.files import predict_files
+    from spherelearn.io.folders import list_files
+
+    if str(output) == "-" or output.suffix.lower() in (
+        ".csv",
+        ".tsv",
+        ".parquet",
+        ".xlsx",
+        ".geojson",
+    ):
+        raise ValueError("With Dask the output is one file for each input. Give -o a new folder.")
+    fitted, files = load(model), list_files(data)
+    with connected(scheduler, workers):
+        report_counts(predict_files(fitted, files, output, reading.request(), level), output)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spherelearn.distributions.concentration import concentrations_for
+from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD, concentrations_for
 from spherelearn.distributions.framed import FramedDistribution, check_frame
 from spherelearn.distributions.normaliser import log_peak_density
 from spherelearn.distributions.quadrature import (
@@ -18,7 +18,6 @@ from spherelearn.distributions.quadrature import (
     reach,
 )
 from spherelearn.distributions.statistics import ClassStatistics
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_SPREAD
 from spherelearn.runtime.arrays import Booleans, Floats
 
 # An eigenvalue this much smaller than its neighbour is rounding error.

@@ -1,9 +1,12 @@
-"""The von Mises-Fisher concentration of many classes at once."""
+"""The von Mises-Fisher concentration from the mean resultant length, and back."""
 
 import numpy as np
 
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_RESULTANT
 from spherelearn.runtime.arrays import Floats
+
+# A resultant this short, or a squared spread this small, is rounding error.
+NEGLIGIBLE_RESULTANT = 1e-14
+NEGLIGIBLE_SPREAD = 1e-29
 
 _FRACTION_TERMS = 60
 _MOST_SECANT_STEPS = 30

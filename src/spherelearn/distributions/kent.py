@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.framed import FramedDistribution, check_frame
 from spherelearn.distributions.kent_fit import check_method, fit_kent
 from spherelearn.distributions.kent_shape import kent_log_peaks
 from spherelearn.distributions.mean_directions import ConfidenceEllipse, MeanDirections
 from spherelearn.distributions.statistics import ClassStatistics
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_SPREAD
 from spherelearn.runtime.arrays import Floats
 
 

@@ -1,4 +1,4 @@
-"""The von Mises-Fisher constant ``C_d(kappa)`` and mean resultant length ``A_d(kappa)``.
+"""The von Mises-Fisher constant ``C_d(kappa)``.
 
 Scaled Bessel functions underflow at (d, kappa) = (768, 50) and are NaN at kappa = 2e9. So the
 power series is used while ``h = hypot(d/2 - 1, kappa)`` is small, and Debye's expansion beyond.
@@ -30,7 +30,7 @@ def log_sphere_area(dimension: int) -> float:
 def _series_terms(order: float, kappa: Floats) -> Floats:
     """Terms 1, 2, ... of the Bessel series whose term 0 is one; shape (len(kappa), terms)."""
     index = np.arange(1, 30 + int(kappa.max(initial=0)))
-    return np.cumprod(kappa[:, None] ** 2 / (4 * index * (order + index)), axis=1)
+    return np.asarray(np.cumprod(kappa[:, None] ** 2 / (4 * index * (order + index)), axis=1))
 
 
 def log_peak_density(dimension: int, kappa: ArrayLike) -> Floats:
@@ -55,41 +55,3 @@ def log_peak_density(dimension: int, kappa: ArrayLike) -> Floats:
             - np.log1p(correction)
         )
     return result[()]
-
-
-def resultant_and_spread(dimension: int, kappa: float) -> tuple[float, float]:
-    """``A_d(kappa)`` and ``1 - A_d(kappa)``, each with full relative precision."""
-    order = dimension / 2 - 1
-    h = math.hypot(order, kappa)
-    if h < _SERIES_LIMIT:
-        terms = np.append(1.0, _series_terms(order, np.array([kappa]))[0])
-        resultant = float(kappa / 2 * (terms / (order + 1 + np.arange(terms.size))).sum())
-        resultant /= float(terms.sum())
-        return resultant, 1 - resultant
-    # 1 - A is the derivative of the log peak density.
-    p = (order / h) ** 2
-    correction = slope = 0.0
-    for power, term in enumerate(_DEBYE_TERMS, 1):
-        correction += term(p) * h**-power
-        slope += (2 * p * term.deriv()(p) + power * term(p)) * h**-power
-    remainder = kappa / h**2 * (0.5 + slope / (1 + correction))
-    spread = (order + order**2 / (h + kappa)) / (order + h) + remainder
-    return float(kappa / (order + h) - remainder), float(spread)
-
-
-def concentration_for(dimension: int, resultant: float, spread: float) -> float:
-    """The kappa whose ``A_d`` is `resultant`. `spread` is ``1 - resultant``, computed directly."""
-    from scipy.optimize import brentq
-
-    if resultant <= 0:
-        return 0.0
-    if spread <= 0:
-        return math.inf
-
-    def excess(log_kappa: float) -> float:
-        length, remainder = resultant_and_spread(dimension, math.exp(log_kappa))
-        return math.log(length / remainder * spread / resultant)
-
-    # Banerjee's approximation is within a factor of two.
-    guess = math.log(resultant * (dimension - resultant**2) / (spread * (1 + resultant)))
-    return math.exp(brentq(excess, guess - 1, guess + 1, xtol=1e-14))

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_RESULTANT
+from spherelearn.distributions.concentration import NEGLIGIBLE_RESULTANT
 from spherelearn.geometry.coordinates import to_points
 from spherelearn.geometry.samples import check_weights
 from spherelearn.geometry.transport import in_frame, length, outer

@@ -6,14 +6,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spherelearn.distributions.normaliser import concentration_for, log_peak_density
+from spherelearn.distributions.concentration import (
+    NEGLIGIBLE_RESULTANT,
+    NEGLIGIBLE_SPREAD,
+    concentrations_for,
+)
+from spherelearn.distributions.normaliser import log_peak_density
 from spherelearn.geometry.coordinates import to_points
 from spherelearn.geometry.samples import check_weights
 from spherelearn.runtime.arrays import Floats, Seed
-
-# A resultant this short, or a squared spread this small, is rounding error.
-NEGLIGIBLE_RESULTANT = 1e-14
-NEGLIGIBLE_SPREAD = 1e-29
 
 
 def sample_versines(dimension: int, kappa: float, count: int, rng: np.random.Generator) -> Floats:
@@ -110,4 +111,7 @@ class VonMisesFisher:
         spread = float(shares @ np.einsum("ij,ij->i", offsets, offsets)) / 2
         if spread < NEGLIGIBLE_SPREAD:
             raise ValueError("All rows are the same direction, so kappa would be infinite.")
-        return cls(centre, concentration_for(points.shape[1], resultant, spread))
+        return cls(
+            centre,
+            concentrations_for(points.shape[1], np.array([resultant]), np.array([spread]))[0],
+        )

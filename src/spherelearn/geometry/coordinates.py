@@ -184,7 +184,7 @@ def _normalise(rows: Floats, must_be_unit: bool) -> Floats:
             f"Row {row} has length {lengths[row]:.4g}, but unit vectors were expected. "
             f"Say what the columns are with coordinates=, one of {choices}."
         )
-    return np.divide(rows, lengths[:, None], order="C")
+    return np.asarray(np.divide(rows, lengths[:, None], order="C"))
 
 
 def to_points(X: ArrayLike, coordinates: str = "unit", period: float = 360) -> Floats:

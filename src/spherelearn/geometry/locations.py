@@ -23,7 +23,8 @@ class Locations:
     ----------
     index : array of shape (n,)
         The location of each row, numbered in order of first appearance.
-    count : int
+    count, rows : int
+        How many locations, and how many rows they hold.
     copies : int
         How many times the whole table seems to have been entered; usually 1.
     grid_step : float or None
@@ -32,13 +33,14 @@ class Locations:
 
     index: Integers
     count: int
+    rows: int
     copies: int
     grid_step: float | None
 
     @property
     def has_repeats(self) -> bool:
         """Whether any two rows share a location."""
-        return self.count < len(self.index)
+        return self.count < self.rows
 
 
 def canonical_ends(points: Floats) -> Floats:
@@ -62,15 +64,16 @@ def first_rows(index: Integers, count: int) -> Integers:
     return first
 
 
-def find_locations(points: Floats, axial: bool = False) -> Locations:
-    """Group unit rows by location."""
+def find_locations(points: Floats, axial: bool = False, counts: Floats | None = None) -> Locations:
+    """Group unit rows by location. Each may stand for several, as `counts` says."""
     import pandas as pd
 
     index, keys = pd.factorize(location_keys(points, axial))
     count = len(keys)
-    if count == len(points):
-        return Locations(index, count, 1, None)
-    rows = np.bincount(index)
+    total = len(points) if counts is None else round(counts.sum())
+    if count == total:
+        return Locations(index, count, total, 1, None)
+    rows = np.bincount(index, counts).astype(np.int64)
     copies = int(np.gcd.reduce(rows))
     if count < _FEWEST_LOCATIONS_TO_SEE_COPIES or copies > _MOST_COPIES:
         copies = 1
@@ -80,7 +83,7 @@ def find_locations(points: Floats, axial: bool = False) -> Locations:
         if axial:
             distinct, rows = np.vstack([distinct, -distinct]), np.tile(rows, 2)
         step = _grid_step(distinct, rows)
-    return Locations(index, count, copies, step)
+    return Locations(index, count, total, copies, step)
 
 
 def _steps_along(angles: Floats, circular: bool) -> tuple[Integers, float] | None:

@@ -38,3 +38,17 @@ def encode(values: ArrayLike, n_rows: int, name: str = "label") -> tuple[NDArray
     if codes.min(initial=0) < 0:
         raise ValueError(f"Row {int(codes.argmin())} has no {name} (it is NaN or None).")
     return np.asarray(distinct, dtype=column.dtype), codes.astype(np.int64, copy=False)
+
+
+def unite_classes(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    """The sorted classes of two batches."""
+    if not (first.size and second.size):
+        return np.unique(first if first.size else second)
+    if isinstance(first[0], str) != isinstance(second[0], str):
+        raise ValueError("The labels are text in one batch and numbers in another. Use one kind.")
+    return np.union1d(first, second)
+
+
+def total_by(index: Integers, amounts: Floats, count: int = 0) -> Floats:
+    """The sum of the amounts with each index, for at least `count` indices."""
+    return np.bincount(index, amounts, count).astype(np.float64, copy=False)

@@ -9,12 +9,15 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from spherelearn.distributions.concentration import concentrations_for
+from spherelearn.distributions.concentration import (
+    NEGLIGIBLE_RESULTANT,
+    NEGLIGIBLE_SPREAD,
+    concentrations_for,
+)
 from spherelearn.distributions.kent_fit import fit_kent
 from spherelearn.distributions.mean_directions import MeanDirections
 from spherelearn.distributions.normaliser import log_peak_density
 from spherelearn.distributions.statistics import ClassStatistics
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_RESULTANT, NEGLIGIBLE_SPREAD
 from spherelearn.geometry.transport import (
     frame_at,
     in_frame,

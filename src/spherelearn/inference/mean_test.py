@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_SPREAD
+from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.geometry.distances import angle_between
 from spherelearn.inference import mean_statistics
 from spherelearn.inference.groups import Groups

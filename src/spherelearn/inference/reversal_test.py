@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spherelearn.distributions.concentration import resultants_and_spreads
+from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD, resultants_and_spreads
 from spherelearn.distributions.statistics import ClassStatistics
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_SPREAD
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.geometry.distances import angle_between
 from spherelearn.geometry.samples import encode

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.special import fdtri
 
 from spherelearn.distributions.bingham import bingham_concentrations, flat_directions
-from spherelearn.distributions.concentration import concentrations_for
+from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD, concentrations_for
 from spherelearn.distributions.mean_directions import ConfidenceEllipse
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_SPREAD
 from spherelearn.inference.groups import Groups
 from spherelearn.runtime.arrays import Floats
 

@@ -61,6 +61,11 @@ def _refuse_thousands(cells: pa.Array, mark: str) -> None:
         raise CellError(row, "may have a decimal mark or a thousands separator")
 
 
+def has_decimal_commas(angles: pa.Array) -> bool:
+    """Whether a column of angles shows the comma to be the table's decimal mark."""
+    return bool(pc.any(pc.match_substring(as_text(angles[:1000]), ",")).as_py())
+
+
 def read_weights(batch: Batch, name: str, decimal_commas: bool) -> Floats:
     """A column of weights, with NaN for an empty cell."""
     cells = batch.column(name)

@@ -143,7 +143,9 @@ def _write_netcdf(model: Any, grid: _Grid, path: Path) -> None:
     try:
         import netCDF4
     except ImportError:
-        raise ImportError("Writing NetCDF needs: pip install 'spherelearn[netcdf]'") from None
+        raise ImportError(
+            'Writing NetCDF needs the extra "netcdf": in a clone, pip install ".[netcdf]"'
+        ) from None
 
     with netCDF4.Dataset(path, "w") as file:
         file.Conventions = "CF-1.8"

@@ -62,7 +62,9 @@ def _open_field(source: Any, variable: str | None) -> Iterator[Field]:
 
 def _open_dataset(path: Path) -> Any:
     if not (find_spec("xarray") and find_spec("netCDF4")):
-        raise ImportError('Reading NetCDF needs an extra: pip install "spherelearn[netcdf]"')
+        raise ImportError(
+            'Reading NetCDF needs the extra "netcdf": in a clone, pip install ".[netcdf]"'
+        )
     import xarray
 
     if not path.is_file():

@@ -22,15 +22,24 @@ class Memory:
     label: str | None = None
 
 
-def remember(model: "DirectionalEstimator", plan: Plan, label: str | None) -> None:
-    """Give a fitted model the attribute `reading_`, which is saved with it."""
-    model.reading_ = {
+def _as_reading(plan: Plan, label: str | None) -> dict[str, Any]:
+    return {
         "roles": list(plan.selection.roles),
         "columns": list(plan.selection.names),
         "turns": [column.turn for column in plan.columns],
         "missing": [list(column.missing) for column in plan.columns],
         "label": label,
     }
+
+
+def remember(model: "DirectionalEstimator", plan: Plan, label: str | None) -> None:
+    """Give a fitted model the attribute `reading_`, which is saved with it."""
+    model.reading_ = _as_reading(plan, label)
+
+
+def memory_of(plan: Plan, label: str | None) -> Memory:
+    """What a model fitted on a table that was read by `plan` would expect of the next."""
+    return _from_reading(_as_reading(plan, label), plan.selection.coordinates, plan.period)
 
 
 def _from_reading(reading: dict[str, Any], coordinates: str, period: float) -> Memory:

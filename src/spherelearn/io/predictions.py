@@ -128,8 +128,11 @@ def predict_file(
     output: str | os.PathLike[str],
     request: Request,
     level: float | None = None,
-) -> None:
-    """Copy a table to `output` with the model's `answers` added, a batch at a time."""
+) -> Counter[str]:
+    """Copy a table to `output` with the model's `answers` added, a batch at a time.
+
+    Returns how many "rows" there were, and how many of them "empty" or "far".
+    """
     if level is not None and not isinstance(model, DirectionalClassifier):
         raise ValueError("Intervals are for class probabilities, but this model is a density.")
     if str(output) != "-":
@@ -145,6 +148,12 @@ def predict_file(
         write_rows(output, _predicted_rows(model, memory, cells, planner, level, counts))
     for note in cells.notes:
         _logger.info("%s", note)
+    report_counts(counts, output)
+    return counts
+
+
+def report_counts(counts: Counter[str], output: str | os.PathLike[str]) -> None:
+    """Say what was written."""
     summary = (
         f"Wrote {counts['rows']:,} rows to {'standard output' if str(output) == '-' else output}"
     )

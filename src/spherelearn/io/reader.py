@@ -8,12 +8,17 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES
-from spherelearn.io.annotations import Labels, area_weights, lookalike_notes, read_weights
-from spherelearn.io.cells import Batch, Cells, as_text, quoted
+from spherelearn.io.annotations import (
+    Labels,
+    area_weights,
+    has_decimal_commas,
+    lookalike_notes,
+    read_weights,
+)
+from spherelearn.io.cells import Batch, Cells, quoted
 from spherelearn.io.columns import ROLES, Request, find_column
 from spherelearn.io.formats import open_cells
 from spherelearn.io.names import squashed
@@ -148,7 +153,8 @@ def read_table(
         labels = Labels.read(batch.column(label_name) if label_name else _lines(str(label), len(X)))
         lacking["label"] = labels.is_blank
     if weight_name:
-        weights = read_weights(batch, weight_name, _has_decimal_commas(batch, plan))
+        commas = has_decimal_commas(batch.column(plan.selection.names[0]))
+        weights = read_weights(batch, weight_name, commas)
         lacking["weight"] = np.isnan(weights)
     rows, omissions = _complete_rows(lacking, batch)
     X = X if len(rows) == len(X) else X[rows]
@@ -202,11 +208,6 @@ def _lines(path: str, count: int) -> pa.Array:
     if len(lines) < count or "".join(lines[count:]).strip():
         raise ValueError(f"{path} has {len(lines):,} lines, but the array has {count:,} rows.")
     return pa.array(lines[:count], pa.string())
-
-
-def _has_decimal_commas(batch: Batch, plan: Plan) -> bool:
-    cells = as_text(batch.column(plan.selection.names[0])[:1000])
-    return bool(pc.any(pc.match_substring(cells, ",")).as_py())
 
 
 def _complete_rows(lacking: dict[str, Booleans], batch: Batch) -> tuple[Integers, list[str]]:

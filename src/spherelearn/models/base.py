@@ -12,12 +12,14 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
-from spherelearn.geometry.samples import check_weights, encode
+from spherelearn.geometry.samples import check_weights, encode, total_by
 from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
+from spherelearn.runtime.threads import spans
 
 Priors: TypeAlias = ArrayLike | Mapping[Any, float] | str | None
 
 MAX_CLASSES = 10_000
+_PROBABILITIES_AT_ONCE = 2**24
 # Fewer rows than this may be a hand-made example with one row a class.
 _FEWEST_ROWS_TO_BE_IDENTIFIERS = 21
 
@@ -130,7 +132,9 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The most probable class of each row."""
-        best = self.predict_proba(X).argmax(axis=1)
+        points = self._query_points(X)
+        parts = spans(len(points), _PROBABILITIES_AT_ONCE // len(self.classes_))
+        best = np.concatenate([self.proba_at(points[part]).argmax(axis=1) for part in parts])
         return np.asarray(self.classes_[best])
 
     def predict_interval(
@@ -155,10 +159,12 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
         points = self._points(X, reset=True)
         weights = check_weights(sample_weight, len(points))
         classes, labels = encode(column_or_1d(y, warn=True), len(points))
-        self._set_classes(classes, np.bincount(labels, weights, len(classes)), len(points))
+        self._set_classes(classes, total_by(labels, weights, len(classes)), len(points))
         return points, labels, weights
 
-    def _set_classes(self, classes: NDArray[Any], class_weights: Floats, n_rows: int) -> None:
+    def _set_classes(
+        self, classes: NDArray[Any], class_weights: Floats, n_rows: int, more_may_come: bool = False
+    ) -> None:
         if classes.dtype.kind == "f" and not np.isfinite(classes).all():
             raise ValueError("y contains infinity, which is no class.")
         # Repeating the classes stops scikit-learn from warning that they are all different.
@@ -168,7 +174,7 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
                 "not continuous measurements or other objects."
             )
         present = classes[class_weights > 0]
-        if len(present) < 2:
+        if len(classes if more_may_come else present) < 2:
             raise ValueError(
                 f"The data have only one class ({present[0]}); classifying needs two or more."
             )

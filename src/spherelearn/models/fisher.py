@@ -5,10 +5,14 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spherelearn.distributions.concentration import concentrations_for, resultants_and_spreads
+from spherelearn.distributions.concentration import (
+    NEGLIGIBLE_SPREAD,
+    concentrations_for,
+    resultants_and_spreads,
+)
 from spherelearn.distributions.normaliser import log_peak_density
 from spherelearn.distributions.statistics import ClassStatistics
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_SPREAD, VonMisesFisher
+from spherelearn.distributions.von_mises_fisher import VonMisesFisher
 from spherelearn.models.base import Priors, require_shape
 from spherelearn.models.parametric import ParametricClassifier, name_classes, report_borrowing
 from spherelearn.models.quadratic import QuadraticForms

@@ -8,11 +8,11 @@ from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.kent import Kent
 from spherelearn.distributions.kent_fit import check_method, fit_kent
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.distributions.two_group import TwoGroupKent
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_SPREAD
 from spherelearn.geometry.coordinates import from_points
 from spherelearn.geometry.distances import angle_between
 from spherelearn.geometry.transport import intrinsic_mean, outer

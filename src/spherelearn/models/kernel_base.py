@@ -1,21 +1,30 @@
 """What the kernel estimators share: their training rows, and the sums over them."""
 
+import logging
 import math
+from abc import abstractmethod
+from dataclasses import asdict, replace
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from spherelearn.geometry.coordinates import from_points
 from spherelearn.geometry.samples import encode
 from spherelearn.geometry.widths import Width
 from spherelearn.models.base import DirectionalEstimator, require_shape
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.runtime.threads import thread_count
-from spherelearn.smoothing.kernels import get_kernel
-from spherelearn.smoothing.leaving_out import Targets
+from spherelearn.smoothing.kernels import Kernel, get_kernel
+from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
+from spherelearn.smoothing.scales import Scales, measure_scales
 from spherelearn.smoothing.smoother import Smoother
+from spherelearn.summation.signed import Noise
+
+if TYPE_CHECKING:
+    from spherelearn.smoothing.summary import Recipe, Summary
 
 Kappa: TypeAlias = float | Width | str
 
@@ -23,6 +32,8 @@ Kappa: TypeAlias = float | Width | str
 MAX_KAPPA = 1e24
 MAX_ROWS = 2**29
 _NEGLIGIBLE_WEIGHT = 1e-100
+
+_logger = logging.getLogger("spherelearn")
 
 
 def fixed_kappa(value: object, selectors: tuple[str, ...]) -> float:
@@ -74,6 +85,9 @@ class KernelEstimator(DirectionalEstimator):
     labels_ : array of shape (rows,)
         Their class numbers.
     weights_ : array of shape (rows,)
+    summary_ : dict or None
+        Set by `partial_fit` and `spherelearn.dask.fit`, which replace the rows in crowded cells by
+        proxy points with signed weights.
     """
 
     tol: float
@@ -81,6 +95,18 @@ class KernelEstimator(DirectionalEstimator):
     points_: Floats
     labels_: Integers
     weights_: Floats
+    summary_: dict[str, Any] | None
+    far_gap_: float | None
+
+    @abstractmethod
+    def _fixed_kappa(self) -> float | Floats | None:
+        """The kappa or kappas that the settings give, or None if they are to be chosen."""
+
+    @abstractmethod
+    def _choose_smoothing(
+        self, smoother: Smoother, sample: HeldOutSample, scales: Scales, **options: Any
+    ) -> None:
+        """Set the fitted attributes that depend on held-out rows."""
 
     def distance_to_data(self, X: ArrayLike) -> Floats:
         """The angle in degrees from each row to the nearest training row."""
@@ -89,7 +115,104 @@ class KernelEstimator(DirectionalEstimator):
 
     def is_far_at(self, points: Floats) -> Booleans:
         smoother = self._smoother()
-        return smoother.sums.nearest(points) > smoother.far_gap
+        gap = self.far_gap_ or smoother.location_scales.far_gap(self.dimension_)
+        is_far = smoother.sums.nearest(points) > gap
+        if smoother.noise is not None and hasattr(self, "kappa_"):
+            kappa = float(np.max(self.kappa_))
+            is_far |= smoother.sums.log_sums(points, kappa) < math.log(smoother.floor(kappa))
+        return is_far
+
+    @property
+    def density_floor_(self) -> float:
+        """For a summary at one kappa, the density (of all classes) below which `tol` may not hold."""
+        smoother, kappa = self._smoother(), float(np.max(self.kappa_))
+        if smoother.noise is None:
+            return 0.0
+        return smoother.floor(kappa) * math.exp(
+            smoother.kernel.log_constant(self.dimension_, kappa)
+        )
+
+    def summary_recipe(self, dimension: int, memory: float) -> "Recipe":
+        """How to summarise rows for this model within `memory` bytes."""
+        from spherelearn.smoothing.summary import Recipe
+        from spherelearn.summation.fixed_cells import FixedCells
+
+        self._check_settings()
+        kappa, selector = self._fixed_kappa(), getattr(self, "kappa", None)
+        if kappa is None and selector in ("least-squares", "rule-of-thumb", "plug-in"):
+            raise ValueError(f'kappa="{selector}" needs all the rows in memory. Use "likelihood".')
+        cells = None
+        if dimension <= 3 and self._kernel().name == "vmf" and self.tol > 0:
+            cells = FixedCells() if kappa is None else FixedCells.for_kappa(np.max(kappa), self.tol)
+        return Recipe(cells, kappa is not None, self.is_axial, memory)
+
+    def fit_summary(self, summary: "Summary") -> Self:
+        """Fit to the merged summaries of batches, made by `summary_recipe`."""
+        cells = summary.recipe.cells
+        self._set_totals(summary.classes, summary.totals)
+        self.dimension_ = summary.rest.points.shape[1]
+        self.n_features_in_ = from_points(np.eye(self.dimension_), self.coordinates).shape[1]
+        described = {"totals": summary.totals, "heaviest": summary.heaviest}
+        described |= {} if cells is None else asdict(cells)
+        if summary.recipe.kappa_is_known:
+            self._fit_fixed(summary.rest, self._fixed_kappa(), described)
+            return self
+        sample = summary.held_out_sample()
+        self._fit_held_out(sample, described)
+        if summary.noise is not None:
+            _logger.info(
+                "Within %g MB the summary resolves kernel widths down to %.3g degrees.",
+                summary.recipe.memory / 1e6,
+                Width.from_kappa(sample.largest_kappa).degrees,
+            )
+        return self
+
+    def _has_fixed_kappa(self) -> bool:
+        kappa = getattr(self, "kappa", "chosen")
+        return not isinstance(kappa, str) or Width.parse(kappa) is not None
+
+    def _add_batch(self, rows: Targets, classes: NDArray[Any]) -> Self:
+        from spherelearn.smoothing.summary import Summary
+        from spherelearn.summation.fixed_cells import FixedCells
+
+        recipe = self.summary_recipe(self.dimension_, math.inf)
+        summary = Summary.of(rows, classes, recipe)
+        if hasattr(self, "points_"):
+            kept = Targets(self.points_, self.labels_, self.weights_, None)
+            earlier = Summary.of(kept, getattr(self, "classes_", classes), recipe)
+            noise = self._noise()
+            if noise is not None and recipe.cells != FixedCells(noise.level, noise.order):
+                raise ValueError("kappa or tol has changed since the earlier batches. Start again.")
+            if self.summary_ is not None:
+                earlier = replace(earlier, totals=self.summary_["totals"])
+            summary = earlier.merge(summary)
+        return self.fit_summary(summary)
+
+    def _set_totals(self, classes: NDArray[Any], totals: Floats) -> None:
+        """Describe the classes, from the number, weight and squared weight of the rows in each."""
+
+    def _fit_fixed(self, rows: Targets, kappa: Any, summary: dict[str, Any] | None = None) -> None:
+        self.kappa_, self.cv_results_, self.far_gap_, self.summary_ = kappa, None, None, summary
+        self._keep(rows.ungrouped())
+
+    def _fit_held_out(
+        self, sample: HeldOutSample, summary: dict[str, Any] | None = None, **options: Any
+    ) -> None:
+        self.summary_ = summary
+        smoother = self._keep(sample.sources)
+        scales = measure_scales(smoother.sums, sample.targets, sample.locations.grid_step)
+        self._choose_smoothing(smoother, sample, scales, **options)
+        # Proxy points stand in for the nearest rows, and leave gaps of their own.
+        self.far_gap_ = max(scales.far_gap(self.dimension_), 1 / sample.largest_kappa)
+
+    def _kernel(self) -> Kernel:
+        return get_kernel(getattr(self, "kernel", "vmf"))
+
+    def _noise(self) -> Noise | None:
+        if self.summary_ is None or not self.summary_["heaviest"]:
+            return None
+        heaviest = self.summary_["heaviest"] * self._class_factors().max()
+        return Noise(self.summary_["level"], self.summary_["order"], heaviest)
 
     def check_state(self) -> None:
         self._check_settings()
@@ -97,8 +220,8 @@ class KernelEstimator(DirectionalEstimator):
         require_shape("points_", self.points_, count, self.dimension_)
         require_shape("labels_", self.labels_, count)
         require_shape("weights_", self.weights_, count)
-        kinds = self.points_.dtype, self.labels_.dtype, self.weights_.dtype
-        if kinds != (np.float64, np.int64, np.float64) or not 0 < count <= MAX_ROWS:
+        kinds = [array.dtype.name for array in (self.points_, self.labels_, self.weights_)]
+        if kinds != ["float64", "int64", "float64"] or not 0 < count <= MAX_ROWS:
             raise ValueError("The training rows are missing or of the wrong type.")
         with np.errstate(over="ignore"):
             lengths = np.einsum("ij,ij->i", self.points_, self.points_)
@@ -108,6 +231,12 @@ class KernelEstimator(DirectionalEstimator):
             raise ValueError("labels_ are not class numbers.")
         if not 0 < self.weights_.sum() < math.inf or not self.weights_.all():
             raise ValueError("weights_ are out of range.")
+        require_shape("far_gap_", np.asarray(self.far_gap_ or 0.0))
+        if self.summary_ is not None:
+            require_shape("summary_", self.summary_["totals"], 3, len(self._class_factors()))
+        noise = self._noise()
+        if self.weights_.min() < 0 if noise is None else not (noise.at(1.0) > 0 and self.tol > 0):
+            raise ValueError("weights_ do not match summary_.")
 
     def __getstate__(self) -> dict[str, Any]:
         # The trees are quicker to rebuild than to store.
@@ -117,7 +246,7 @@ class KernelEstimator(DirectionalEstimator):
         if not isinstance(self.tol, Real) or not 0 <= self.tol <= 0.1:
             raise ValueError(f"tol must be a number from 0 to 0.1, not {self.tol!r}.")
         thread_count(self.n_jobs)
-        get_kernel(getattr(self, "kernel", "vmf"))
+        self._kernel()
 
     def _class_factors(self) -> Floats:
         """What each class's weights are multiplied by in the sums."""
@@ -129,10 +258,8 @@ class KernelEstimator(DirectionalEstimator):
         factors = self._class_factors()
         weights = rows.weights * (factors[rows.labels] if len(factors) > 1 else factors)
         sources = Targets(rows.points, rows.labels, weights, rows.groups)
-        if not weights.all():  # A class may have a prior of zero.
-            sources = sources.take(np.flatnonzero(weights))
-        kernel = get_kernel(getattr(self, "kernel", "vmf"))
-        self._cache = Smoother(sources, len(factors), kernel, self.is_axial, self.tol, self.n_jobs)
+        settings = self._kernel(), self.is_axial, self.tol, self.n_jobs
+        self._cache = Smoother(sources, len(factors), *settings, self._noise())
         return self._cache
 
     def _smoother(self) -> Smoother:

@@ -1,23 +1,27 @@
 """The kernel density classifier of Di Marzio, Fensore, Panzera and Taylor."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import column_or_1d
 
 from spherelearn.geometry.coordinates import Coordinates
-from spherelearn.geometry.samples import encode
+from spherelearn.geometry.samples import check_weights, encode, unite_classes
 from spherelearn.geometry.widths import Width
-from spherelearn.models.base import Priors, ProbabilityInterval, require_shape, softmax
+from spherelearn.models.base import Priors, ProbabilityInterval, softmax
 from spherelearn.models.kernel_base import Kappa, fixed_kappa, require_kappas, training_rows
 from spherelearn.models.kernel_rule import KernelRule, wilson_interval
 from spherelearn.runtime.arrays import Floats, Seed
 from spherelearn.smoothing.classifier_selection import CRITERIA, select_for_classifier
 from spherelearn.smoothing.kernels import KernelLike
-from spherelearn.smoothing.leaving_out import Targets, hold_out
+from spherelearn.smoothing.leaving_out import HeldOutSample, Targets, hold_out
 from spherelearn.smoothing.plug_in import plug_in_kappas
+from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.search import Columns
+from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block
 
 SELECTORS = (*CRITERIA, "plug-in")
@@ -95,41 +99,66 @@ class KernelClassifier(KernelRule):
         Rows of one group are left out together. With ``validation=(X, y)``, kappa is chosen to
         classify that sample instead, as the paper's forecast selector does.
         """
-        self._check_settings()
-        rows = training_rows(*self._training_data(X, y, sample_weight), groups)
-        shares, count = rows.weights / self.class_weights_[rows.labels], len(self.classes_)
-        self.class_sizes_ = 1 / np.clip(np.bincount(rows.labels, shares**2, count), 1e-300, None)
-        self.cv_results_ = None
-        if isinstance(self.kappa, str) and self.kappa in CRITERIA:
-            sample = hold_out(rows, self.is_axial)
-            self.kappa_, self.cv_results_ = select_for_classifier(
-                self.kappa,
-                self._keep(sample.sources),
-                sample,
-                None if validation is None else self._validation_rows(*validation),
-                fixed_priors=self.priors is not None,
-                per_class=self.per_class,
-            )
-        elif validation is not None:
+        rows, kappa = self._rows(X, y, sample_weight, groups), self._fixed_kappa()
+        if kappa is None and self.kappa != "plug-in":
+            scored = None if validation is None else self._validation_rows(*validation)
+            self._fit_held_out(hold_out(rows, self.is_axial), validation=scored)
+            return self
+        if validation is not None:
             raise ValueError(f"A validation sample needs kappa to be one of {list(CRITERIA)}.")
-        elif isinstance(self.kappa, str) and self.kappa == "plug-in":
+        if kappa is None:
             kappas = plug_in_kappas(
                 rows.points, rows.labels, rows.weights, self.priors_, self.is_axial
             )
-            kernel = self._keep(rows.ungrouped()).kernel
-            self.kappa_ = kernel.equivalent_kappa(self.dimension_, kappas)
-        else:
-            self.kappa_ = self._given_kappa()
-            self._keep(rows.ungrouped())
+            kappa = self._kernel().equivalent_kappa(self.dimension_, kappas)
+        self._fit_fixed(rows, kappa)
         return self
 
-    def _given_kappa(self) -> float | Floats:
+    @available_if(KernelRule._has_fixed_kappa)
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add a batch of rows to a summary, whose size is bounded. It needs a fixed kappa.
+
+        New classes may appear in any batch. `classes` gives them their columns in advance, as is
+        needed if the first batch has only one, or if priors or kappas are listed.
+        """
+        points = self._points(X, reset=not hasattr(self, "points_"))
+        names, labels = encode(column_or_1d(y, warn=True), len(points))
+        known = names if classes is None else unite_classes(names, np.asarray(classes))
+        weights = check_weights(sample_weight, len(points))
+        rows = training_rows(points, np.searchsorted(known, names)[labels], weights, None)
+        return self._add_batch(rows, known)
+
+    def _choose_smoothing(
+        self, smoother: Smoother, sample: HeldOutSample, scales: Scales, **options: Any
+    ) -> None:
+        self.kappa_, self.cv_results_ = select_for_classifier(
+            str(self.kappa),
+            smoother,
+            sample,
+            scales,
+            options.get("validation"),
+            fixed_priors=self.priors is not None,
+            per_class=self.per_class,
+        )
+
+    def _fixed_kappa(self) -> float | Floats | None:
+        if isinstance(self.kappa, str) and self.kappa in SELECTORS:
+            return None
         if np.ndim(np.asarray(self.kappa, dtype=object)) == 0:
             return fixed_kappa(self.kappa, SELECTORS)
         kappas = np.array([fixed_kappa(k, SELECTORS) for k in np.asarray(self.kappa, dtype=object)])
-        if len(kappas) != len(self.classes_):
-            raise ValueError(f"kappa has {len(kappas)} values for {len(self.classes_)} classes.")
         return kappas
+
+    def _fit_fixed(self, rows: Targets, kappa: Any, summary: dict[str, Any] | None = None) -> None:
+        if np.ndim(kappa) and len(kappa) != len(self.classes_):
+            raise ValueError(f"kappa has {len(kappa)} values for {len(self.classes_)} classes.")
+        super()._fit_fixed(rows, kappa, summary)
 
     def _validation_rows(self, X: ArrayLike, y: ArrayLike) -> Targets:
         points = self._points(X, reset=False)
@@ -191,7 +220,7 @@ class KernelClassifier(KernelRule):
         return np.asarray(densities[:, 0] - densities[:, 1])
 
     def _log_noise(self, points: Floats, log_joint: Floats) -> Floats:
-        """Logs of each ``p_j^2 var(f_j) / (p_j f_j)``, which Result 2 takes as ``p_j v_0 / n_j``."""
+        """Logs of each ``p_j var(f_j) / f_j``, which Result 2 takes as ``p_j v_0 / n_j``."""
         smoother, kappas = self._smoother(), self._kappas
         log_roughness = smoother.kernel.log_roughness(self.dimension_, kappas)
         if self.dimension_ > 3 and smoother.kernel.name == "vmf":
@@ -221,4 +250,3 @@ class KernelClassifier(KernelRule):
         super().check_state()
         count = len(self.classes_)
         require_kappas("kappa_", self.kappa_, *([count] * isinstance(self.kappa_, np.ndarray)))
-        require_shape("class_sizes_", self.class_sizes_, count)

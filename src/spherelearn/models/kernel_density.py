@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metaestimators import available_if
 
 from spherelearn.distributions.von_mises_fisher import scatter_around
 from spherelearn.geometry.coordinates import Coordinates, from_points
@@ -21,7 +21,9 @@ from spherelearn.models.kernel_base import (
 from spherelearn.runtime.arrays import Floats, Seed
 from spherelearn.smoothing.density_selection import DENSITY_SELECTORS, select_for_density
 from spherelearn.smoothing.kernels import KernelLike
-from spherelearn.smoothing.leaving_out import hold_out
+from spherelearn.smoothing.leaving_out import HeldOutSample, Targets, hold_out
+from spherelearn.smoothing.scales import Scales
+from spherelearn.smoothing.smoother import Smoother
 
 
 class KernelDensity(DensityMixin, KernelEstimator):
@@ -88,18 +90,40 @@ class KernelDensity(DensityMixin, KernelEstimator):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Keep the rows and choose kappa. Rows of one group are left out together; y is ignored."""
-        self._check_settings()
-        points = self._points(X, reset=True)
-        weights = check_weights(sample_weight, len(points))
-        rows = training_rows(points, np.zeros(len(points), np.int64), weights, groups)
-        if isinstance(self.kappa, str) and self.kappa in DENSITY_SELECTORS:
-            sample = hold_out(rows, self.is_axial)
-            smoother = self._keep(sample.sources)
-            self.kappa_, self.cv_results_ = select_for_density(self.kappa, smoother, sample)
+        rows, kappa = self._rows(X, sample_weight, groups, reset=True), self._fixed_kappa()
+        if kappa is None:
+            self._fit_held_out(hold_out(rows, self.is_axial))
         else:
-            self.kappa_, self.cv_results_ = fixed_kappa(self.kappa, DENSITY_SELECTORS), None
-            self._keep(rows.ungrouped())
+            self._fit_fixed(rows, kappa)
         return self
+
+    @available_if(KernelEstimator._has_fixed_kappa)
+    def partial_fit(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add a batch of rows to a summary, whose size is bounded. It needs a fixed kappa."""
+        rows = self._rows(X, sample_weight, None, reset=not hasattr(self, "points_"))
+        return self._add_batch(rows, np.zeros(1, np.int64))
+
+    def _rows(
+        self, X: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None, reset: bool
+    ) -> Targets:
+        self._check_settings()
+        points = self._points(X, reset=reset)
+        weights = check_weights(sample_weight, len(points))
+        return training_rows(points, np.zeros(len(points), np.int64), weights, groups)
+
+    def _fixed_kappa(self) -> float | None:
+        if isinstance(self.kappa, str) and self.kappa in DENSITY_SELECTORS:
+            return None
+        return fixed_kappa(self.kappa, DENSITY_SELECTORS)
+
+    def _choose_smoothing(
+        self, smoother: Smoother, sample: HeldOutSample, scales: Scales, **options: Any
+    ) -> None:
+        self.kappa_, self.cv_results_ = select_for_density(
+            str(self.kappa), smoother, sample, scales
+        )
 
     @property
     def width_(self) -> Width:
@@ -123,15 +147,25 @@ class KernelDensity(DensityMixin, KernelEstimator):
 
     def sample(self, n: int = 1, rng: Seed = None) -> Floats:
         """Draw `n` rows from the estimate, in the model's coordinates."""
-        check_is_fitted(self)
-        generator, shares = np.random.default_rng(rng), np.maximum(self.weights_, 0.0)
-        centres = self.points_[generator.choice(len(shares), n, p=shares / shares.sum())]
-        if self.is_axial:
-            centres *= generator.choice([-1.0, 1.0], (n, 1))
-        kernel = self._smoother().kernel
-        versines = kernel.sample_versines(self.dimension_, self.kappa_, n, generator)
-        points = scatter_around(centres, versines, generator)
-        return from_points(points, self.coordinates, self.period)
+        smoother, generator = self._smoother(), np.random.default_rng(rng)
+        shares, drawn = np.abs(self.weights_), np.empty((0, self.dimension_))
+        while len(drawn) < n:
+            count = n - len(drawn)
+            centres = self.points_[generator.choice(len(shares), count, p=shares / shares.sum())]
+            if self.is_axial:
+                centres *= generator.choice([-1.0, 1.0], (count, 1))
+            versines = smoother.kernel.sample_versines(
+                self.dimension_, self.kappa_, count, generator
+            )
+            points = scatter_around(centres, versines, generator)
+            if smoother.noise is not None:  # Negative weights take some of the draws back.
+                signed, unsigned = (
+                    sums.log_sums(points, self.kappa_)
+                    for sums in (smoother.sums, smoother.sums.magnitudes)
+                )
+                points = points[generator.exponential(size=count) > unsigned - signed]
+            drawn = np.vstack([drawn, points])
+        return from_points(drawn, self.coordinates, self.period)
 
     def check_state(self) -> None:
         super().check_state()

@@ -1,22 +1,56 @@
 """What the two kernel classifiers share."""
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from spherelearn.geometry.samples import total_by
 from spherelearn.models.base import DirectionalClassifier, ProbabilityInterval, require_shape
-from spherelearn.models.kernel_base import KernelEstimator
+from spherelearn.models.kernel_base import KernelEstimator, training_rows
 from spherelearn.runtime.arrays import Floats
+from spherelearn.smoothing.leaving_out import Targets
 
 
 class KernelRule(KernelEstimator, DirectionalClassifier):
-    """A classifier whose sums carry the priors, so that `tol` applies to its probabilities."""
+    """A classifier whose sums carry the priors, so that `tol` applies to its probabilities.
+
+    Attributes
+    ----------
+    class_sizes_ : array of shape (classes,)
+        The number of equally weighted rows that each class is worth.
+    """
+
+    def _rows(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> Targets:
+        """The rows that count. Sets the attributes that describe the classes."""
+        self._check_settings()
+        points, labels, weights = self._training_data(X, y, sample_weight)
+        rows = training_rows(points, labels, weights * (self.priors_ > 0)[labels], groups)
+        squares = total_by(
+            rows.labels, (rows.weights / self.class_weights_[rows.labels]) ** 2, len(self.classes_)
+        )
+        self.class_sizes_ = 1 / np.where(squares > 0, squares, 1.0)
+        return rows
+
+    def _set_totals(self, classes: NDArray[Any], totals: Floats) -> None:
+        rows, weights, squares = totals
+        self._set_classes(
+            classes, weights, round(rows.sum()), more_may_come=self._has_fixed_kappa()
+        )
+        if (self.priors_ == 0)[weights > 0].any():
+            raise ValueError("A summary cannot leave out a class whose prior is 0. Drop its rows.")
+        self.class_sizes_ = np.divide(
+            weights**2, squares, out=np.ones_like(rows), where=squares > 0
+        )
 
     def _class_factors(self) -> Floats:
         return np.asarray(self.priors_ / np.where(self.class_weights_ > 0, self.class_weights_, 1))
 
     def check_state(self) -> None:
-        for name in ("priors_", "class_weights_"):
+        for name in ("priors_", "class_weights_", "class_sizes_"):
             values = getattr(self, name)
             require_shape(name, values, len(self.classes_))
             if values.min() < 0 or not values.any():
@@ -24,7 +58,8 @@ class KernelRule(KernelEstimator, DirectionalClassifier):
         if abs(self.priors_.sum() - 1) > 1e-9:
             raise ValueError("priors_ do not add up to one.")
         super().check_state()
-        if not 0 < np.abs(self.weights_ * self._class_factors()[self.labels_]).sum() < 1e6:
+        shares = np.abs(self.weights_ * self._class_factors()[self.labels_])
+        if not (shares.all() and shares.sum() < 1e6):
             raise ValueError("weights_ do not match class_weights_.")
 
 

@@ -1,6 +1,6 @@
 """The multiscale classifier."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,19 +8,21 @@ from numpy.typing import ArrayLike
 from spherelearn.geometry.coordinates import Coordinates
 from spherelearn.geometry.widths import Width
 from spherelearn.models.base import Priors, ProbabilityInterval, require_shape
-from spherelearn.models.kernel_base import require_kappas, training_rows
+from spherelearn.models.kernel_base import require_kappas
 from spherelearn.models.kernel_rule import KernelRule, wilson_interval
 from spherelearn.runtime.arrays import Floats, Seed
 from spherelearn.runtime.progress import track
-from spherelearn.smoothing.leaving_out import hold_out
+from spherelearn.smoothing.leaving_out import HeldOutSample, hold_out
 from spherelearn.smoothing.multiscale import LOCATION_KAPPA, MultiscaleRule
 from spherelearn.smoothing.multiscale_fit import fit_multiscale
+from spherelearn.smoothing.scales import Scales
+from spherelearn.smoothing.smoother import Smoother
 
 _RESAMPLES = 50
 
 
 class MultiscaleClassifier(KernelRule):
-    """Kernel estimates at every width, each shrunk towards the next wider one. Nothing needs tuning.
+    """Kernel estimates at every width, each shrunk towards the next wider one; nothing to tune.
 
     Narrow kernels decide where the data are dense, and wide ones where they are sparse. Far from
     all data the answer tends to the priors.
@@ -79,17 +81,22 @@ class MultiscaleClassifier(KernelRule):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Keep the rows and learn which widths to trust. Rows of one group are left out together."""
-        self._check_settings()
-        points, labels, weights = self._training_data(X, y, sample_weight)
-        rows = training_rows(points, labels, weights * (self.priors_ > 0)[labels], groups)
-        sample = hold_out(rows, self.is_axial)
-        fitted = fit_multiscale(self._keep(sample.sources), sample, by_location=groups is None)
+        """Keep the rows and learn which widths to trust. A group's rows are left out together."""
+        sample = hold_out(self._rows(X, y, sample_weight, groups), self.is_axial)
+        self._fit_held_out(sample, by_location=groups is None)
+        return self
+
+    def _fixed_kappa(self) -> None:
+        return None
+
+    def _choose_smoothing(
+        self, smoother: Smoother, sample: HeldOutSample, scales: Scales, **options: Any
+    ) -> None:
+        fitted = fit_multiscale(smoother, sample, scales, options.get("by_location", True))
         self.counts_ = sample.counts
         self.kappas_, self.alphas_ = fitted.rule.kappas, fitted.rule.alphas
         self.power_, self.location_alpha_ = fitted.rule.power, fitted.location_alpha
         self.importances_ = fitted.importances
-        return self
 
     @property
     def widths_(self) -> list[Width]:
@@ -137,5 +144,5 @@ class MultiscaleClassifier(KernelRule):
         require_shape("alphas_", rule.alphas, len(rule.alphas))
         if not (levels and rule.alphas.min() > 0 and 1 <= self.power_ < 1e3):
             raise ValueError("alphas_ or power_ are out of range.")
-        if self.counts_.min() <= 0 or (self.priors_[self.labels_] == 0).any():
-            raise ValueError("counts_ or priors_ do not match the rows.")
+        if self.counts_.min() <= 0:
+            raise ValueError("counts_ are out of range.")

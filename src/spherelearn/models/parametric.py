@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, fdtri, ndtri
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.framed import FramedDistribution
 from spherelearn.distributions.statistics import ClassStatistics
-from spherelearn.distributions.von_mises_fisher import NEGLIGIBLE_SPREAD, VonMisesFisher
+from spherelearn.distributions.von_mises_fisher import VonMisesFisher
 from spherelearn.geometry.coordinates import from_points
-from spherelearn.geometry.samples import check_weights, encode
+from spherelearn.geometry.samples import check_weights, encode, unite_classes
 from spherelearn.models.base import (
     DirectionalClassifier,
     ProbabilityInterval,
@@ -36,16 +37,8 @@ _MOST_NAMES = 5
 
 def merge_summaries(first: Summary, second: Summary) -> Summary:
     """Merge two (classes, statistics) pairs, whose classes may differ."""
-    classes = _union(first[0], second[0])
+    classes = unite_classes(first[0], second[0])
     return classes, _among(classes, first).merge(_among(classes, second))
-
-
-def _union(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    if not (first.size and second.size):
-        return np.unique(first if first.size else second)
-    if isinstance(first[0], str) != isinstance(second[0], str):
-        raise ValueError("The labels are text in one batch and numbers in another. Use one kind.")
-    return np.union1d(first, second)
 
 
 def _among(classes: NDArray[Any], summary: Summary) -> ClassStatistics:
@@ -133,7 +126,7 @@ class ParametricClassifier(DirectionalClassifier):
         summary = names, self.statistics_at(points, labels, len(names), weights)
         if not is_first:
             summary = merge_summaries((self.classes_, self._statistics()), summary)
-        names = summary[0] if classes is None else _union(summary[0], np.asarray(classes))
+        names = summary[0] if classes is None else unite_classes(summary[0], np.asarray(classes))
         statistics = _among(names, summary)
         if np.count_nonzero(statistics.weights) > 1 and _has_spread(statistics):
             return self.fit_statistics(names, statistics)

@@ -10,7 +10,7 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Of the fast-math flags, only fused multiply-add: infinities and rounding tricks keep their meaning.
+# The only fast-math flag is fused multiply-add, so infinities and rounding tricks still work.
 # Compiled code never allocates, so it needs no reference counts, over which threads would contend.
 _OPTIONS = {
     "nogil": True,

@@ -24,15 +24,17 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def report(description: str, done: int, total: int) -> None:
+    """Tell the listener, if there is one, how far a task has come."""
+    if (listener := _listener.get()) is not None:
+        listener(description, done, total)
+
+
 def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """Yield `items`, reporting each as done once the caller asks for the next."""
-    listener = _listener.get()
-    if listener is None:
-        yield from items
-        return
     try:
         for done, item in enumerate(items):
-            listener(description, done, total)
+            report(description, done, total)
             yield item
     finally:
-        listener(description, total, total)
+        report(description, total, total)

@@ -9,18 +9,20 @@ from spherelearn.smoothing.density_selection import select_for_density
 from spherelearn.smoothing.held_out_scores import HeldOutScores, scorable
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
 from spherelearn.smoothing.per_class import choose_per_class, rows_that_fit
-from spherelearn.smoothing.scales import measure_scales
+from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.search import Columns, minimise, plan_search
 from spherelearn.smoothing.smoother import Smoother
 
 CRITERIA = {"brier": "brier", "likelihood": "log_loss", "weighted": "brier"}
 
 
-def _weight_by_density(smoother: Smoother, sample: HeldOutSample, targets: Targets) -> Targets:
+def _weight_by_density(
+    smoother: Smoother, sample: HeldOutSample, scales: Scales, targets: Targets
+) -> Targets:
     """With a fixed pilot for the density m, the Brier score estimates the integral of m^2 times
     the squared error of the probability: the weighted criterion of the first paper's section 5.
     """
-    pilot, _ = select_for_density("likelihood", smoother, sample)
+    pilot, _ = select_for_density("likelihood", smoother, sample, scales)
     logs = smoother.sums.log_sums(targets.points, pilot, targets.groups)
     return replace(targets, weights=targets.weights * np.exp(np.maximum(logs - logs.max(), -200)))
 
@@ -29,13 +31,13 @@ def select_for_classifier(
     selector: str,
     smoother: Smoother,
     sample: HeldOutSample,
+    scales: Scales,
     validation: Targets | None,
     fixed_priors: bool,
     per_class: bool,
 ) -> tuple[float | Floats, Columns | None]:
     """The chosen kappa or kappas, and the scores of each common kappa tried."""
     dimension, criterion = smoother.dimension, CRITERIA[selector]
-    scales = measure_scales(smoother.sums, sample.targets, sample.locations.grid_step)
     targets = sample.targets if validation is None else validation
     kept = scorable(smoother, targets)
     if not kept.any():  # With one location a class, the kernels should just reach each other.
@@ -48,7 +50,7 @@ def select_for_classifier(
         shares = smoother.class_shares[targets.labels]
         targets = replace(targets, weights=targets.weights * shares / totals)
     if selector == "weighted":
-        targets = _weight_by_density(smoother, sample, targets)
+        targets = _weight_by_density(smoother, sample, scales, targets)
 
     # In many dimensions, neighbours differ in distance by only a fraction of the gap to the first.
     low, high = 8 / scales.extent, 2 * min(dimension - 1, 32) / np.quantile(scales.gaps, 0.05)
@@ -59,9 +61,10 @@ def select_for_classifier(
         low, float(high), len(smoother.sources.points), dimension, smoother.sums.is_dense, is_smooth
     )
     scores = HeldOutScores(smoother, targets, fixed_priors, exact_log_loss=criterion == "log_loss")
-    kappa, columns = minimise(scores, criterion, plan)
+    kappa, columns = minimise(scores, criterion, replace(plan, cap=sample.largest_kappa))
     if not per_class:
         return kappa, columns
     tabulated = targets.at_most(rows_that_fit(smoother.n_classes, columns["kappa"]))
     scores = HeldOutScores(smoother, tabulated, fixed_priors, exact_log_loss=True)
-    return choose_per_class(scores, criterion, kappa, columns["kappa"]), columns
+    kappas = choose_per_class(scores, criterion, kappa, columns["kappa"])
+    return np.minimum(kappas, sample.largest_kappa), columns

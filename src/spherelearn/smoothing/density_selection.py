@@ -1,6 +1,5 @@
 """Choosing the kappa of one density estimate."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +7,9 @@ import numpy as np
 from spherelearn.distributions.von_mises_fisher import VonMisesFisher
 from spherelearn.runtime.arrays import Floats
 from spherelearn.smoothing.asymptotics import rule_of_thumb
-from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
 from spherelearn.smoothing.least_squares import LeastSquares
-from spherelearn.smoothing.scales import measure_scales
+from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
+from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.search import Columns, minimise, plan_search
 from spherelearn.smoothing.smoother import Smoother, weight_remaining
 from spherelearn.summation import Block
@@ -45,16 +44,15 @@ def _rule_of_thumb(smoother: Smoother, sample: HeldOutSample) -> float:
         principal = np.linalg.eigh((points.T * weights) @ points)[1][:, -1]
         points = np.where((points @ principal < 0)[:, None], -points, points)
     concentration = VonMisesFisher.fit(points, weights).kappa
-    locations = sample.locations
     effective_rows = weights.sum() ** 2 / (weights**2).sum()
-    if locations.grid_step is not None:
-        effective_rows = len(locations.index) / locations.copies
+    if sample.locations.grid_step is not None:
+        effective_rows = sample.independent_rows
     kappa = rule_of_thumb(smoother.dimension, concentration, effective_rows)
     return float(smoother.kernel.equivalent_kappa(smoother.dimension, kappa))
 
 
 def select_for_density(
-    selector: str, smoother: Smoother, sample: HeldOutSample
+    selector: str, smoother: Smoother, sample: HeldOutSample, scales: Scales
 ) -> tuple[float, Columns | None]:
     """The chosen kappa, and the criterion at each kappa tried."""
     if not sample.can_leave_out or sample.locations.count < 2:
@@ -62,16 +60,12 @@ def select_for_density(
             "A width cannot be chosen from 1 sample, location or group. Give kappa as a number."
         )
     step, dimension = sample.locations.grid_step, smoother.dimension
-    # Narrower than half a grid step, the estimate would show the rounding as spikes.
-    cap = (
-        math.inf
-        if step is None
-        else float(smoother.kernel.equivalent_kappa(dimension, 4 / step**2))
-    )
+    cap = sample.largest_kappa
+    if step is not None:  # Narrower than half a grid step, the rounding would show as spikes.
+        cap = min(cap, float(smoother.kernel.equivalent_kappa(dimension, 4 / step**2)))
     if selector == "rule-of-thumb":
         return min(_rule_of_thumb(smoother, sample), cap), None
 
-    scales = measure_scales(smoother.sums, sample.targets, step)
     # At the best likelihood, (d - 1) / kappa is a mean of squared distances to the other rows.
     gap = scales.gaps.mean() if selector == "likelihood" else np.quantile(scales.gaps, 0.02)
     low, high = (dimension - 1) / scales.extent, (dimension - 1) / float(gap)

@@ -174,6 +174,11 @@ class _VonMisesFisherKernel(Kernel):
         return float(angle_of((dimension + 100) / kappa)) if kappa > 0 else math.pi
 
 
+class _HalfGaussianKernel(Kernel):
+    def log_profile(self, t: ArrayLike) -> Floats:
+        return -np.square(np.asarray(t, dtype=np.float64))
+
+
 def _exponential(t: Floats) -> Floats:
     return np.exp(-t)
 
@@ -193,7 +198,9 @@ KERNELS = {
         _VMF,
         Kernel("uniform", np.ones_like, 1.0),
         Kernel("epanechnikov", _falling, 1.0),
-        Kernel("half-gaussian", _half_gaussian, math.sqrt(-math.log(_SMALLEST_NORMAL))),
+        _HalfGaussianKernel(
+            "half-gaussian", _half_gaussian, math.sqrt(-math.log(_SMALLEST_NORMAL))
+        ),
     )
 }
 

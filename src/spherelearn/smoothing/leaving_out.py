@@ -5,12 +5,13 @@ all copies of a location leave together. The exception is a recording grid, wher
 location only through rounding: there one row leaves at a time.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spherelearn.geometry.locations import Locations, find_locations, first_rows
-from spherelearn.geometry.samples import encode
+from spherelearn.geometry.samples import encode, total_by
 from spherelearn.runtime.arrays import Floats, Integers
 
 
@@ -45,6 +46,18 @@ class Targets:
         return Targets(kept.points, kept.labels, kept.weights / chances[rows], kept.groups)
 
 
+def concatenate(first: Targets, second: Targets) -> Targets:
+    """The rows of both, with their groups only if both have them."""
+    groups = None
+    if first.groups is not None and second.groups is not None:
+        groups = np.append(first.groups, second.groups)
+    points, labels = (
+        np.vstack([first.points, second.points]),
+        np.append(first.labels, second.labels),
+    )
+    return Targets(points, labels, np.append(first.weights, second.weights), groups)
+
+
 @dataclass(frozen=True)
 class HeldOutSample:
     """A sample with its copies merged, as sources of kernel sums and as targets.
@@ -55,14 +68,20 @@ class HeldOutSample:
         The targets are the first of the sources, though on a grid they weigh more.
     counts : array
         How many rows each source stands for, not counting copies of the whole table.
+    independent_rows : float
+        Rows on a recording grid; elsewhere, rows that differ in location or class.
     locations : Locations
         Of the original rows.
+    largest_kappa : float
+        What the sources can resolve, if they are a summary.
     """
 
     sources: Targets
     targets: Targets
     counts: Floats
+    independent_rows: float
     locations: Locations
+    largest_kappa: float = math.inf
 
     @property
     def can_leave_out(self) -> bool:
@@ -83,40 +102,42 @@ def _join_groups_that_share_locations(groups: Integers, locations: Locations) ->
     return joined if np.bincount(joined).max() <= len(groups) / 2 else groups
 
 
-def _merge_rows(rows: Targets, locations: Locations) -> tuple[Targets, Integers]:
-    """Add up the rows that agree in location, class and group. Also returns how many each held."""
-    keys = locations.index * (int(rows.labels.max()) + 1) + rows.labels
+def merge_copies(rows: Targets, places: Integers, counts: Floats) -> tuple[Targets, Floats]:
+    """Add up the weights and `counts` of rows that agree in place, class and group."""
+    keys = encode(places, len(places))[1] * (int(rows.labels.max()) + 1) + rows.labels
     if rows.groups is not None:
         keys = encode(keys, len(keys))[1] * (int(rows.groups.max()) + 1) + rows.groups
     distinct, index = encode(keys, len(keys))
-    first = rows.take(first_rows(index, len(distinct)))
-    merged = Targets(first.points, first.labels, np.bincount(index, rows.weights), first.groups)
-    return merged, np.bincount(index)
+    merged = rows.take(first_rows(index, len(distinct)))
+    return replace(merged, weights=total_by(index, rows.weights)), total_by(index, counts)
 
 
-def hold_out(rows: Targets, axial: bool) -> HeldOutSample:
+def hold_out(rows: Targets, axial: bool, counts: Floats | None = None) -> HeldOutSample:
     """Decide what leaves with each row. `rows.groups` are the user's groups, if any."""
-    locations = find_locations(rows.points, axial)
+    locations = find_locations(rows.points, axial, counts)
     on_grid, groups = locations.grid_step is not None, rows.groups
     if groups is None:
         groups = locations.index
     elif locations.has_repeats and not on_grid:
         groups = _join_groups_that_share_locations(groups, locations)
-    merged = Targets(rows.points, rows.labels, rows.weights, groups)
-    if not locations.has_repeats:
-        return HeldOutSample(merged, merged, np.ones(len(groups)), locations)
-    merged, sizes = _merge_rows(merged, locations)
-    counts = np.maximum(sizes / locations.copies, 1.0)
+    merged, counts = (
+        replace(rows, groups=groups),
+        np.ones(len(groups)) if counts is None else counts,
+    )
+    if locations.has_repeats:
+        merged, counts = merge_copies(merged, locations.index, counts)
+        counts = np.maximum(counts / locations.copies, 1.0)
     if rows.groups is not None or not on_grid:
-        return HeldOutSample(merged, merged, counts, locations)
+        return HeldOutSample(
+            merged, merged, counts, counts.sum() if on_grid else len(counts), locations
+        )
 
     # One row of each cell is a group of its own; the cell's other rows never leave.
-    count, leaving = len(counts), 1 / counts
-    staying = np.flatnonzero(leaving < 1)
-    both = merged.take(np.append(np.arange(count), staying))
-    weights = both.weights * np.append(leaving, 1 - leaving[staying])
-    sources = Targets(both.points, both.labels, weights, np.arange(len(weights)))
-    targets = Targets(merged.points, merged.labels, merged.weights, np.arange(count))
+    cells, staying = np.arange(len(counts)), np.flatnonzero(counts > 1)
+    both = merged.take(np.append(cells, staying))
+    source_counts = np.append(np.ones(len(cells)), counts[staying] - 1)
+    weights = both.weights * source_counts / np.append(counts, counts[staying])
+    sources = replace(both, weights=weights, groups=np.arange(len(weights)))
     return HeldOutSample(
-        sources, targets, np.append(np.ones(count), counts[staying] - 1), locations
+        sources, replace(merged, groups=cells), source_counts, counts.sum(), locations
     )

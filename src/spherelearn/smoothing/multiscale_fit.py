@@ -8,7 +8,7 @@ from spherelearn.runtime.arrays import Floats
 from spherelearn.smoothing.held_out_scores import Remaining, scorable
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
 from spherelearn.smoothing.multiscale import MultiscaleRule, sharpen
-from spherelearn.smoothing.scales import measure_scales
+from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.search import kappas_at
 from spherelearn.smoothing.shrinkage import Evidence, fit_alphas
 from spherelearn.smoothing.smoother import Smoother
@@ -35,9 +35,8 @@ class MultiscaleFit:
     location_alpha: float | None
 
 
-def choose_ladder(smoother: Smoother, sample: HeldOutSample) -> Floats:
+def choose_ladder(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> Floats:
     """From the extent of the data down to the gaps between the closest 2% of its rows."""
-    scales = measure_scales(smoother.sums, sample.targets, sample.locations.grid_step)
     narrowest = min(smoother.dimension - 1, 32) / np.quantile(scales.gaps, 0.02)
     if sample.locations.grid_step is not None:  # Narrow enough to tell grid nodes apart.
         narrowest *= 8
@@ -45,14 +44,23 @@ def choose_ladder(smoother: Smoother, sample: HeldOutSample) -> Floats:
     step = 2 if smoother.dimension <= 3 else 1
     # Whole octaves give the same ladder to samples that differ a little.
     widest = np.rint(np.log2(2 / scales.extent))
-    return kappas_at(np.arange(widest, max(np.log2(narrowest), widest + 1) + step, step))
+    octaves = np.arange(widest, max(np.log2(narrowest), widest + 1) + step, step)
+    excess = octaves[-1] - np.log2(sample.largest_kappa)
+    if excess > 0:  # Move the ladder, so that its end is the narrowest width that can be resolved.
+        octaves = (octaves - excess)[-max(int(len(octaves) - excess / step), 2) :]
+    return kappas_at(octaves)
 
 
 def _in_rows(targets: Targets, sample: HeldOutSample) -> Floats:
     """Weights that add up to the number of independent rows that the targets are worth."""
     shares = targets.weights / max(targets.weights.sum(), 1e-300)
     if sample.locations.grid_step is not None and len(shares) == len(sample.targets.weights):
-        return np.asarray(shares * sample.counts.sum())
+        return np.asarray(
+            shares
+            * sample.independent_rows
+            * sample.targets.weights.sum()
+            / sample.sources.weights.sum()
+        )
     return np.asarray(shares / max((shares**2).sum(), 1e-300))
 
 
@@ -156,11 +164,13 @@ def _fit_location_alpha(
     return float(fit_alphas(last, centre, np.eye(1) / _SPREAD**2)[0])
 
 
-def fit_multiscale(smoother: Smoother, sample: HeldOutSample, by_location: bool) -> MultiscaleFit:
+def fit_multiscale(
+    smoother: Smoother, sample: HeldOutSample, scales: Scales, by_location: bool
+) -> MultiscaleFit:
     """`by_location` says that the sample's groups are its locations rather than the user's."""
-    kappas, remaining = choose_ladder(smoother, sample), Remaining(smoother)
+    kappas, remaining = choose_ladder(smoother, sample, scales), Remaining(smoother)
     targets = sample.targets.take(np.flatnonzero(scorable(smoother, sample.targets)))
-    row_weight = 1 / (sample.counts.sum() if sample.locations.grid_step else len(sample.counts))
+    row_weight = 1 / sample.independent_rows
 
     few = targets.at_most(max(_VALUES_FOR_THE_POWER // smoother.n_classes, 1000))
     power = _fit_power(smoother, few, _in_rows(few, sample), kappas[:1], remaining)
@@ -169,11 +179,16 @@ def fit_multiscale(smoother: Smoother, sample: HeldOutSample, by_location: bool)
     own, totals = _held_out_sums(smoother, targets, kappas, power, floor, remaining)
     start = smoother.class_shares[targets.labels]
     evidence = Evidence(own, totals, start, _in_rows(targets, sample))
-    rule = MultiscaleRule(
-        kappas, fit_alphas(evidence, *_penalty(totals, row_weight, smoother.dimension)), power
-    )
+    alphas = fit_alphas(evidence, *_penalty(totals, row_weight, smoother.dimension))
+    # A level of a summary has no say where its sums are too faint to be accurate.
+    rule = MultiscaleRule(kappas, np.maximum(alphas, [smoother.floor(k) for k in kappas]), power)
 
     location_alpha = None
-    if by_location and sample.locations.has_repeats and sample.locations.grid_step is None:
+    if (
+        by_location
+        and smoother.noise is None
+        and sample.locations.has_repeats
+        and sample.locations.grid_step is None
+    ):
         location_alpha = _fit_location_alpha(smoother, sample, rule, remaining)
     return MultiscaleFit(rule, evidence.importances(rule.alphas), location_alpha)

@@ -12,6 +12,8 @@ from spherelearn.summation import KernelSums
 # Distinct locations are farther apart than this, in squared radians.
 SAME_PLACE = 1e-21
 _PROBES, _DENSE_PROBES = 1024, 256
+_FAR_QUANTILE = 0.99
+_FAR_AREA_RATIO = 4.0
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,14 @@ class Scales:
 
     extent: float
     gaps: Floats
+
+    def far_gap(self, dimension: int) -> float:
+        """The squared chord beyond which a point is far from the data.
+
+        It encloses four times the area that reaches another location for 99% of the rows.
+        """
+        widening = _FAR_AREA_RATIO ** (2 / (dimension - 1))
+        return float(np.quantile(self.gaps, _FAR_QUANTILE, method="higher") * widening)
 
 
 def measure_scales(sums: KernelSums, targets: Targets, grid_step: float | None = None) -> Scales:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spherelearn.runtime.arrays import Floats
 
@@ -50,7 +51,7 @@ class Plan:
     in_one_pass: bool = False
 
 
-def kappas_at(octaves: Floats) -> Floats:
+def kappas_at(octaves: NDArray[np.floating]) -> Floats:
     """``2 ** octaves``, such that values a whole octave apart differ by exactly two."""
     whole = np.floor(octaves)
     return np.asarray(np.ldexp(np.exp2(octaves - whole), whole.astype(np.int64)))
@@ -84,7 +85,7 @@ class _Curve:
         return int(np.argmax(self.losses <= least + _TIE))
 
     def bracket(self, index: int) -> Floats:
-        return self.octaves[np.clip([index - 1, index + 1], 0, len(self.octaves) - 1)]
+        return self.octaves.take([index - 1, index + 1], mode="clip")
 
     def dips(self) -> list[int]:
         """Local minima whose curvature leaves room for a value below the best."""
@@ -95,7 +96,7 @@ class _Curve:
         return sorted({self.best, *np.flatnonzero(is_dip).tolist()})
 
     def interpolated_minimum(self) -> float:
-        """The lowest point, next to the best one, of the polynomial through it and its neighbours."""
+        """The lowest point, near the best, of the polynomial through it and its neighbours."""
         best = self.best
         near = slice(max(best - 2, 0), best + 3)
         finite = np.isfinite(self.losses[near])
@@ -130,7 +131,7 @@ def _cover_the_minimum(curve: _Curve, plan: Plan) -> None:
 def minimise(
     evaluate: Callable[[Floats], Columns], criterion: str, plan: Plan
 ) -> tuple[float, Columns]:
-    """The kappa that minimises the column `criterion` of ``evaluate(kappas)``, and all values seen."""
+    """The kappa that minimises the column `criterion` of ``evaluate(kappas)``, and all columns."""
     curve = _Curve(evaluate, criterion)
     _cover_the_minimum(curve, plan)
     if plan.in_one_pass:

@@ -47,9 +47,8 @@ class Evidence:
     def importances(self, alphas: Floats) -> Floats:
         """The mean share of the answer that comes from each level."""
         gates, carried = self.gates(alphas)
-        return np.einsum("lj,lj,j->l", gates, carried, self.weights) / max(
-            self.weights.sum(), 1e-300
-        )
+        shares = self.weights / max(self.weights.sum(), 1e-300)
+        return np.asarray(np.einsum("lj,lj,j->l", gates, carried, shares))
 
     def loss(self, probabilities: Floats) -> float:
         return -float(np.einsum("j,j->", self.weights, np.log(probabilities[-1])))
@@ -73,7 +72,9 @@ def fit_alphas(evidence: Evidence, centre: Floats, precision: Floats) -> Floats:
 
     def objective(offsets: Floats) -> tuple[float, Floats]:
         probabilities = evidence.probabilities(np.exp(centre + offsets))
-        return evidence.loss(probabilities) + offsets @ precision @ offsets / 2, probabilities
+        return evidence.loss(probabilities) + float(
+            offsets @ precision @ offsets
+        ) / 2, probabilities
 
     offsets = np.zeros(len(centre))
     value, probabilities = objective(offsets)

@@ -6,14 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from spherelearn.geometry.locations import find_locations, first_rows
+from spherelearn.geometry.samples import total_by
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.smoothing.kernels import Kernel
 from spherelearn.smoothing.leaving_out import Targets
-from spherelearn.smoothing.scales import measure_scales
+from spherelearn.smoothing.scales import Scales, measure_scales
 from spherelearn.summation import Block, KernelSums
-
-_FAR_QUANTILE = 0.99
-_FAR_AREA_RATIO = 4.0
+from spherelearn.summation.signed import Noise
 
 
 @dataclass
@@ -32,6 +31,7 @@ class Smoother:
     axial: bool
     tol: float
     n_jobs: int | None
+    noise: Noise | None = None
 
     @property
     def dimension(self) -> int:
@@ -49,7 +49,12 @@ class Smoother:
             axial=self.axial,
             tol=self.tol,
             n_jobs=self.n_jobs,
+            noise=self.noise,
         )
+
+    def floor(self, kappa: float) -> float:
+        """The least sum that is within `tol` of the sum over the rows; zero unless summarised."""
+        return 0.0 if self.noise is None else 4 * self.noise.at(kappa) / self.tol
 
     @cached_property
     def sums(self) -> KernelSums:
@@ -70,7 +75,7 @@ class Smoother:
     @cached_property
     def class_shares(self) -> Floats:
         """The total weight of each class."""
-        return np.bincount(self.sources.labels, self.sources.weights, self.n_classes)
+        return total_by(self.sources.labels, self.sources.weights, self.n_classes)
 
     def reweighted(self, weights: Floats) -> "Smoother":
         """The same rows under other weights."""
@@ -84,19 +89,13 @@ class Smoother:
         return logs
 
     @cached_property
-    def far_gap(self) -> float:
-        """The squared chord beyond which a point is far from the data.
-
-        It encloses four times the area that reaches the nearest other location for 99% of them.
-        """
-        points = self.sources.points
-        locations = find_locations(points, self.axial)
-        distinct = points[first_rows(locations.index, locations.count)]
+    def location_scales(self) -> Scales:
+        """The scales of the distinct locations, for a model that left nothing out when fitted."""
+        locations = find_locations(self.sources.points, self.axial)
+        distinct = self.sources.take(first_rows(locations.index, locations.count))
         numbers = np.arange(locations.count)
-        sums = KernelSums(distinct, groups=numbers, axial=self.axial, n_jobs=self.n_jobs)
-        gaps = measure_scales(sums, Targets(distinct, 0 * numbers, 1.0 + 0 * numbers, numbers)).gaps
-        widening = _FAR_AREA_RATIO ** (2 / (self.dimension - 1))
-        return float(np.quantile(gaps, _FAR_QUANTILE, method="higher") * widening)
+        sums = KernelSums(distinct.points, groups=numbers, axial=self.axial, tol=0)
+        return measure_scales(sums, replace(distinct, groups=numbers))
 
 
 def ladder_of_log_sums(sums: KernelSums, blocks: list[Block], kappas: Floats) -> Floats:

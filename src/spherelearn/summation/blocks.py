@@ -22,6 +22,7 @@ class Problem:
     shape: int | None
     log_profile: Callable[[Floats], Floats]
     tol: float
+    is_signed: bool = False
 
 
 class Sums(NamedTuple):

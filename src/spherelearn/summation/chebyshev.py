@@ -16,11 +16,11 @@ from spherelearn.runtime.compiled import subroutine
 from spherelearn.summation.cube import from_face, to_face
 from spherelearn.summation.lanes import LANES, Lanes, broadcast, load, store
 from spherelearn.summation.quadtree import Node
+from spherelearn.summation.signed import CURVATURE
 
 MAX_ORDER = 24
 # A box thinner than this is a line, or a point. Grid points are also misplaced by this much.
 POSITION_ERROR = 2e-15
-_CURVATURE = 0.6
 
 
 def _tables() -> tuple[Floats, Floats]:
@@ -51,13 +51,14 @@ def half_widths(node: Node) -> tuple[float, float]:
 @subroutine
 def log2_width_factor(half_width: float, order: int) -> float:
     """The part of the error bound that depends on the box: ``2.2 (half_width / 2)^p / p!``."""
-    return math.log2(2.2) + order * math.log2(0.5 * half_width + 1e-300) - LOG2_FACTORIALS[order]
+    log2_power = order * math.log2(0.5 * half_width + 1e-300)
+    return math.log2(2.2) + log2_power - float(LOG2_FACTORIALS[order])
 
 
 @subroutine
 def log2_kappa_factor(kappa: float, order: int) -> float:
     """The part of the error bound that converts the half-width to kernel widths."""
-    return 0.5 * order * math.log2(kappa + _CURVATURE * order)
+    return 0.5 * order * math.log2(kappa + CURVATURE * order)
 
 
 @subroutine

@@ -48,9 +48,15 @@ def from_face(face: int, u: float, v: float, rows: Floats, row: int) -> None:
 
 
 @subroutine
+def cell_of(coordinate: float) -> int:
+    """The number of the finest cell that holds a face coordinate."""
+    return min(int((coordinate + 1.0) * 2.0 ** (DEPTH - 1)), (1 << DEPTH) - 1)
+
+
+@subroutine
 def _spaced_bits(coordinate: float) -> int:
-    """The cell number of a face coordinate, with a zero between every two bits."""
-    bits = int((coordinate + 1.0) * (2.0 ** (DEPTH - 1) - 1e-6))
+    """The cell number, with a zero between every two bits."""
+    bits = cell_of(coordinate)
     bits = (bits | bits << 16) & 0x0000FFFF0000FFFF
     bits = (bits | bits << 8) & 0x00FF00FF00FF00FF
     bits = (bits | bits << 4) & 0x0F0F0F0F0F0F0F0F
@@ -73,9 +79,15 @@ def in_three_dimensions(points: Floats) -> Floats:
     return np.column_stack([points, np.zeros(len(points))])
 
 
-def morton_order(points: Floats) -> tuple[Integers, Integers]:
-    """The order in which every quadtree cell is a run of rows, and the keys in that order."""
+def morton_keys(points: Floats) -> Integers:
+    """The key of each row of three."""
     keys = np.empty(len(points), np.int64)
     _fill_keys(points, keys)
+    return keys
+
+
+def morton_order(points: Floats) -> tuple[Integers, Integers]:
+    """The order in which every quadtree cell is a run of rows, and the keys in that order."""
+    keys = morton_keys(points)
     order = np.argsort(keys)
     return order, keys.take(order)

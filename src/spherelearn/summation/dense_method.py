@@ -103,7 +103,9 @@ class _DenseBlock:
         buffer, matrix, identical = self._closeness(problem.tol / 2 / max(kappas.max(), 1.0))
         if self.is_small or problem.shape != VMF:
             versines = np.maximum(np.subtract(identical, matrix, out=matrix), 0.0, out=matrix)
-            return lambda level, floor=0.0, slack=None: self._plain_sums(versines, kappas[level])
+            return lambda level, floor=0.0, slack=None: self._plain_sums(
+                versines, float(kappas[level])
+            )
 
         from spherelearn.summation.dense_ladder import ladder_sums
 

@@ -13,6 +13,7 @@ from spherelearn.runtime.threads import map_in_threads, single_threaded_blas
 from spherelearn.summation.blocks import Block, Problem
 from spherelearn.summation.dense_method import SMALL_PAIRS, DenseMethod
 from spherelearn.summation.shapes import SHAPES, VMF
+from spherelearn.summation.signed import Noise, SignedBlock
 
 if TYPE_CHECKING:
     from spherelearn.summation.tree_method import TreeMethod
@@ -52,6 +53,9 @@ class KernelSums:
         The default is von Mises-Fisher's, ``exp(-t)``.
     axial : bool
         Whether each row stands for x and -x, with half its weight at each.
+    noise : Noise, optional
+        For a summary, whose weights are signed. The promise then holds where the total is above
+        ``noise.at(kappa) / tol``, and below that the sums are positive approximations.
 
     Examples
     --------
@@ -71,6 +75,7 @@ class KernelSums:
         axial: bool = False,
         tol: float = 1e-6,
         n_jobs: int | None = None,
+        noise: Noise | None = None,
     ) -> None:
         labels = np.zeros(len(points), np.int64) if labels is None else labels
         weights = np.ones(len(points)) if weights is None else weights
@@ -83,8 +88,10 @@ class KernelSums:
             )
         shape = VMF if kernel is None else SHAPES.get(kernel.name)
         log_profile = np.negative if kernel is None else kernel.log_profile
-        self._problem = Problem(points, labels, weights, groups, n_classes, shape, log_profile, tol)
-        self.axial, self.n_jobs = axial, n_jobs
+        self._problem = Problem(
+            points, labels, weights, groups, n_classes, shape, log_profile, tol, noise is not None
+        )
+        self.axial, self.tol, self.n_jobs, self._noise = axial, tol, n_jobs, noise
         #: Whether the work is a matrix product, so that more kappas in one ladder cost little.
         self.is_dense = points.shape[1] > 3 or shape is None
 
@@ -98,13 +105,31 @@ class KernelSums:
 
         return TreeMethod(self._problem)
 
+    @cached_property
+    def magnitudes(self) -> "KernelSums":
+        """Rough sums over the absolute values of the weights."""
+        problem = self._problem
+        return KernelSums(
+            problem.points,
+            problem.labels,
+            np.abs(problem.weights),
+            problem.groups,
+            n_classes=problem.n_classes,
+            tol=1e-2,
+        )
+
     def blocks(self, targets: Floats, groups: Integers | None = None) -> list[Block]:
         """Cut the targets into blocks, which can be summed again and again."""
         if self.axial:
             targets = canonical_ends(targets)
         n_sources = len(self._problem.points)
         is_small = n_sources <= _FEW_SOURCES and n_sources * len(targets) <= SMALL_PAIRS
-        return (self._dense if self.is_dense or is_small else self._tree).blocks(targets, groups)
+        blocks = (self._dense if self.is_dense or is_small else self._tree).blocks(targets, groups)
+        if self._noise is None:
+            return blocks
+        return [
+            SignedBlock(block, self, self._noise, targets, groups, block.rows) for block in blocks
+        ]
 
     def map(self, function: Callable[[Block], Result], blocks: list[Block]) -> list[Result]:
         """Apply `function` to every block, on threads."""

@@ -16,6 +16,7 @@ from spherelearn.summation.chebyshev import (
     BASIS_SIZE,
     BASIS_U,
     BASIS_V,
+    MAX_ORDER,
     POSITION_ERROR,
     fill_basis,
     half_widths,
@@ -28,6 +29,8 @@ from spherelearn.summation.quadtree import Node, Nodes
 ORDERS = np.array([7, 11, 16])
 GRADES = len(ORDERS)
 _LEAST_SAVING = 1.4
+# Scratch space: the Lagrange polynomials, a packet of weights, and a packet for each grid point.
+GRID_WORK = BASIS_SIZE + (1 + MAX_ORDER**2) * LANES
 
 PROXY = np.dtype(
     [
@@ -41,10 +44,18 @@ PROXY = np.dtype(
 
 
 @subroutine
-def _anterpolate(
-    node: Node, order_u: int, order_v: int, rows: Floats, start: int, stop: int, work: Floats
+def write_grid(
+    node: Node,
+    order_u: int,
+    order_v: int,
+    rows: Floats,
+    start: int,
+    stop: int,
+    work: Floats,
+    result: Floats,
+    position: int,
 ) -> None:
-    """Spread the weights of a run of rows over the grid; the result is left in lanes in `work`."""
+    """Spread the weights of a run of rows over the node's grid, written to `result` at `position`."""
     grid = BASIS_SIZE + LANES
     for cell in range(order_u * order_v):
         store(work, grid + cell * LANES, broadcast(0.0))
@@ -58,6 +69,9 @@ def _anterpolate(
             for j in range(order_v):
                 at = grid + (i * order_v + j) * LANES
                 store(work, at, load(work, at) + strip * load(work, BASIS_V + j * LANES))
+    place_grid(node, order_u, order_v, result, position)
+    for cell in range(order_u * order_v):
+        result[position + cell, 3] = lane_sum(load(work, grid + cell * LANES))
 
 
 @subroutine
@@ -141,10 +155,9 @@ def _fill(
             for label in range(len(ends)):
                 count = min(ends[label] - start, size)
                 if ends[label] - start > size:
-                    _anterpolate(node, order_u, order_v, by_class, start, ends[label], work)
-                    place_grid(node, order_u, order_v, rows, used)
-                    for k in range(size):
-                        rows[used + k, 3] = lane_sum(load(work, BASIS_SIZE + (k + 1) * LANES))
+                    write_grid(
+                        node, order_u, order_v, by_class, start, ends[label], work, rows, used
+                    )
                 else:
                     for k in range(count):
                         _copy_row(by_class, start + k, rows, used + k)
@@ -176,6 +189,6 @@ def add_proxies(
     proxies = np.zeros(len(crowded), PROXY)
     if len(crowded):
         by_class, ends = np.empty((len(points), 4)), np.empty(n_classes, np.int64)
-        work = np.empty(BASIS_SIZE + (1 + ORDERS[-1] ** 2) * LANES)
+        work = np.empty(GRID_WORK)
         _fill(nodes, crowded, proxies, rows, row_labels, by_class, ends, work)
     return proxies, rows, row_labels

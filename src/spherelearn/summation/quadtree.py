@@ -132,7 +132,7 @@ def _measure(
 
 
 def build_quadtree(keys: Integers, points: Floats, weights: Floats, groups: Floats) -> Nodes:
-    """Node 0 is the root, and children follow their parents. A node on several faces has face -1."""
+    """Node 0 is the root, and children follow their parents. Face -1 means several faces."""
     links = np.empty((2 * len(keys), 4), np.int32)
     nodes = np.zeros(_split(keys, links), NODE)
     _measure(links, points, weights, groups, nodes)

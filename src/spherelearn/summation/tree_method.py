@@ -62,7 +62,7 @@ class TreeMethod:
         numbers = self._numbers[groups]
         # The two ends of axes make two ascending passes.
         descents = np.count_nonzero(numbers[1:] < numbers[:-1])
-        self.is_scattered = descents > 16 and len(groups) >= _FEWEST_ROWS_TO_SUBTRACT
+        self.is_scattered = bool(descents > 16) and len(groups) >= _FEWEST_ROWS_TO_SUBTRACT
         return numbers
 
     def blocks(self, targets: Floats, groups: Integers | None) -> list[Block]:
@@ -141,7 +141,7 @@ class _TreeBlock:
     def nearest(self) -> Floats:
         sums, everyone = self._empty_sums(), np.arange(len(self.rows))
         query, loose = Query(_NEAREST_KAPPA, VMF, 0.0, False), np.full(len(self.rows), np.inf)
-        walk(self.method.sources, query, self._points, self._lane_groups, loose, everyone, *sums)
+        self._walk(query, loose, everyone, sums)
         return np.maximum(sums.log_scale * (-2 / _NEAREST_KAPPA), 0.0)
 
     def _empty_sums(self) -> Sums:
@@ -149,7 +149,7 @@ class _TreeBlock:
         return Sums(np.zeros(count), np.zeros((self.method.problem.n_classes, count)))
 
     def _sums(self, query: Query, tolerances: Floats) -> Sums:
-        """Try the quick ways first; a walk that skips the own group answers whatever they cannot."""
+        """Try the quick ways first; a walk that skips the own group answers the rest."""
         sums, pending = self._empty_sums(), tolerances < 1
         errors = self._sums_of_all(query, tolerances, sums.values)
         if errors is not None:
@@ -160,13 +160,32 @@ class _TreeBlock:
             pending &= ~accurate
         chosen = np.flatnonzero(pending)
         if chosen.size:
-            sources = self.method.sources
-            walk(sources, query, self._points, self._lane_groups, tolerances, chosen, *sums)
+            errors = self._walk(query, tolerances, chosen, sums)
+            if self.method.problem.is_signed:
+                self._mend_cancellation(query, tolerances, chosen, sums, errors)
         np.maximum(sums.values, 0.0, out=sums.values)
         return sums
 
+    def _walk(self, query: Query, tolerances: Floats, chosen: Integers, sums: Sums) -> Floats:
+        sources, groups = self.method.sources, self._lane_groups
+        return walk(sources, query, self._points, groups, tolerances, chosen, *sums)[chosen]
+
+    def _mend_cancellation(
+        self, query: Query, tolerances: Floats, chosen: Integers, sums: Sums, errors: Floats
+    ) -> None:
+        """A walk measures its error against partial sums, which signed weights may later undo."""
+        floors = query.floor * np.exp(-sums.log_scale[chosen])
+        totals = sums.values[:, chosen].sum(axis=0)
+        allowed = tolerances[chosen] * (np.maximum(totals - errors, 0.0) + floors)
+        again = errors > allowed
+        if again.any():
+            stricter = tolerances.copy()
+            stricter[chosen[again]] *= allowed[again] / errors[again] / _CANCELLATION_MARGIN
+            sums.values[:, chosen[again]] = 0.0
+            self._walk(query._replace(precise=True), stricter, chosen[again], sums)
+
     def _sums_of_all(self, query: Query, tolerances: Floats, values: Floats) -> Floats | None:
-        """Unscaled sums with nothing left out, for the targets where they help, and their errors."""
+        """Fill in unscaled sums with nothing left out, where they help; return their errors."""
         method, errors = self.method, None
         if not method.approximates:
             return None

@@ -1,8 +1,8 @@
 """Kernel sums by walking the tree with a packet of eight neighbouring targets at once.
 
 A first walk finds a lower bound on each target's sum. That bound scales the terms, so that sums far
-in the tails neither underflow nor lose relative accuracy. The second walk keeps a bound on the error
-made so far, and skips a node or takes its proxies only for a fraction of the error still allowed.
+in the tails neither underflow nor lose relative accuracy. The second walk keeps a bound on its
+error so far, and skips a node or takes its proxies only for a fraction of the error still allowed.
 """
 
 import math

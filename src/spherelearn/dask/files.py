@@ -1,0 +1,141 @@
+"""Fitting to, and predicting for, a folder of tables. Each file is one task."""
+
+import os
+import shutil
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import dask
+import numpy as np
+
+from spherelearn.dask.fitting import Model, Part, fit_parts, merge, summarise
+from spherelearn.dask.partitions import as_task, reduce_in_pairs
+from spherelearn.io.columns import Request
+from spherelearn.io.folders import LabelledRows, Layout, blaming
+from spherelearn.io.predictions import predict_file
+from spherelearn.models.base import DirectionalEstimator
+from spherelearn.runtime.arrays import Floats
+
+_SAMPLE_ROWS = 50_000
+_SAMPLE_VALUES = 2**22
+# Merging takes time in proportion to the summary, so batches are gathered into larger ones.
+_VALUES_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A random sample of the rows: those that drew the smallest `lots`. `count` is of all rows."""
+
+    rows: LabelledRows
+    lots: Floats
+    count: int
+
+    def merge(self, other: "Survey") -> "Survey":
+        """The sample of both."""
+        rows, lots = _joined([self.rows, other.rows]), np.append(self.lots, other.lots)
+        return Survey(rows, lots, self.count + other.count).thinned()
+
+    def thinned(self) -> "Survey":
+        """No more rows than a comparison of models can use."""
+        size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(self.rows.X.shape[1], 1))
+        if len(self.lots) <= size:
+            return self
+        kept = np.sort(np.argpartition(self.lots, size)[:size])
+        return Survey(self.rows.take(kept), self.lots[kept], self.count)
+
+
+def _joined(batches: list[LabelledRows]) -> LabelledRows:
+    full = [batch for batch in batches if len(batch.X)] or batches[:1]
+    weights = [batch.weights for batch in full if batch.weights is not None]
+    return LabelledRows(
+        np.concatenate([batch.X for batch in full]),
+        np.concatenate([batch.y for batch in full]),
+        np.concatenate(weights) if weights else None,
+        sum(batch.left_out for batch in batches),
+    )
+
+
+def _survey_file(layout: Layout, path: Path, number: int) -> Survey:
+    rng = np.random.default_rng(number)
+    surveys = (Survey(rows, rng.random(len(rows.X)), len(rows.X)) for rows in layout.batches(path))
+    return reduce(Survey.merge, (survey.thinned() for survey in surveys))
+
+
+def survey_files(layout: Layout, files: list[Path]) -> Survey:
+    """Count the rows of all the files, and draw a sample."""
+    shared = dask.delayed(layout, traverse=False)
+    parts = [dask.delayed(_survey_file)(shared, path, number) for number, path in enumerate(files)]
+    survey: Survey = reduce_in_pairs(Survey.merge, parts).compute()
+    return survey
+
+
+def _summarise_file(model: DirectionalEstimator, layout: Layout, path: Path, memory: float) -> Part:
+    def with_batches(part: Part, batches: list[LabelledRows]) -> Part:
+        rows = _joined(batches)
+        return merge(part, summarise(model, rows.X, rows.y, rows.weights, memory))
+
+    part, waiting = None, []
+    for batch in layout.batches(path):
+        waiting.append(batch)
+        if sum(rows.X.size for rows in waiting) >= _VALUES_AT_ONCE:
+            part, waiting = with_batches(part, waiting), []
+    return with_batches(part, waiting) if waiting else part
+
+
+def fit_files(model: Model, layout: Layout, files: list[Path], memory: float) -> Model:
+    """Fit an unfitted model to all the rows."""
+    shared = as_task(model), dask.delayed(layout, traverse=False)
+    return fit_parts(
+        model, [dask.delayed(_summarise_file)(*shared, path, memory) for path in files]
+    )
+
+
+def _predict_one(model: Any, source: Path, output: Path, *options: Any) -> Counter[str]:
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with blaming(source):
+        return predict_file(model, source, output, *options)
+
+
+def _output_names(files: list[Path]) -> list[Path]:
+    """The inputs' own paths below the folder that they share; compressed files come out plain."""
+    root = Path(os.path.commonpath([file.parent for file in files]))
+    names = [file.relative_to(root) for file in files]
+    names = [name.with_suffix("") if name.suffix in (".gz", ".zip") else name for name in names]
+    names = [n if n.suffix in (".csv", ".tsv", ".parquet") else Path(f"{n}.csv") for n in names]
+    if len(set(names)) < len(names):
+        raise ValueError("Two input files differ only by compression. Remove one of them.")
+    return names
+
+
+def predict_files(
+    model: DirectionalEstimator,
+    files: list[Path],
+    output: Path,
+    request: Request,
+    level: float | None,
+) -> Counter[str]:
+    """Write a new folder with one file of predictions for each input, whole or not at all."""
+    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
+        raise ValueError(f"{output} exists already. Name a new folder for the predictions.")
+    names, shared = _output_names(files), as_task(model)
+    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=output.absolute().parent))
+    try:
+        folder = scratch / "predictions"
+        folder.mkdir()
+        # Workers that run as another user must be able to reach the folder.
+        shutil.copymode(folder, scratch)
+        tasks = [
+            dask.delayed(_predict_one)(shared, file, folder / name, request, level)
+            for file, name in zip(files, names, strict=True)
+        ]
+        counts: Counter[str] = sum(dask.compute(*tasks), Counter())
+        for leftover in folder.rglob(".partial-*"):  # From a worker that died.
+            leftover.unlink()
+        folder.replace(output)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return counts

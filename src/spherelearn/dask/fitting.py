@@ -1,0 +1,104 @@
+"""Fitting over partitions: each is summarised where it lies, and the summaries are merged."""
+
+from typing import Any, TypeAlias, TypeVar
+
+import dask
+import dask.array as da
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone, is_classifier
+
+from spherelearn.dask.partitions import reduce_in_pairs, row_blocks
+from spherelearn.geometry.coordinates import to_points
+from spherelearn.geometry.samples import check_weights, encode
+from spherelearn.models.base import MAX_CLASSES, DirectionalEstimator
+from spherelearn.models.kernel_base import KernelEstimator, training_rows
+from spherelearn.models.parametric import ParametricClassifier, merge_summaries
+from spherelearn.smoothing.summary import DEFAULT_MEMORY, Summary
+
+Model = TypeVar("Model", bound=DirectionalEstimator)
+# A kernel model's summary, a parametric model's classes and statistics, or None for no rows.
+Part: TypeAlias = Any
+
+
+def summarise(
+    model: DirectionalEstimator,
+    X: ArrayLike,
+    y: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    memory: float,
+) -> Part:
+    """What `model` needs to know of one batch."""
+    table = np.asarray(X, dtype=np.float64)
+    if not len(table) or (sample_weight is not None and not np.any(sample_weight)):
+        return None
+    points = to_points(table, model.coordinates, model.period)
+    weights = check_weights(sample_weight, len(points))
+    classes, labels = encode(np.zeros(len(points), np.int64) if y is None else y, len(points))
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
+    if isinstance(model, ParametricClassifier):
+        return classes, model.statistics_at(points, labels, len(classes), weights)
+    assert isinstance(model, KernelEstimator)
+    recipe = model.summary_recipe(points.shape[1], memory)
+    return Summary.of(training_rows(points, labels, weights, None), classes, recipe)
+
+
+def merge(first: Part, second: Part) -> Part:
+    """The summary of two batches."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first.merge(second) if isinstance(first, Summary) else merge_summaries(first, second)
+
+
+def fit_parts(model: Model, parts: list[Any]) -> Model:
+    """Compute and merge delayed summaries, and fit `model` to the result."""
+    whole = reduce_in_pairs(merge, parts).compute()
+    if whole is None:
+        raise ValueError("There are no rows to fit to.")
+    model.__dict__.pop("feature_names_in_", None)
+    if isinstance(model, ParametricClassifier):
+        model.fit_statistics(*whole)
+    elif isinstance(model, KernelEstimator):
+        model.fit_summary(whole)
+    return model
+
+
+def _blocks_beside(X: Any, column: Any, name: str, count: int) -> list[Any]:
+    if column is None:
+        return [None] * count
+    if isinstance(X, da.Array) and isinstance(column, da.Array) and np.isfinite(X.shape[0]):
+        column = column.rechunk({0: X.chunks[0]})
+    blocks = row_blocks(column, name)
+    if len(blocks) != count:
+        raise ValueError(f"X has {count} partitions, but {name} has {len(blocks)}.")
+    return blocks
+
+
+def fit(
+    model: Model,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    memory: float = DEFAULT_MEMORY,
+) -> Model:
+    """Fit `model` to Dask collections in one pass, on the current scheduler, and return it.
+
+    The Kent, Fisher and Bingham models come out as they would in memory. A kernel model keeps a
+    summary of at most `memory` bytes; see its `density_floor_`.
+    """
+    if not isinstance(model, KernelEstimator | ParametricClassifier):
+        raise ValueError(f"Expected a spherelearn estimator, not {type(model).__name__}.")
+    if is_classifier(model) and y is None:
+        raise ValueError(f"{type(model).__name__} needs the labels y.")
+    blocks = row_blocks(X, "X")
+    labels = _blocks_beside(X, y if is_classifier(model) else None, "y", len(blocks))
+    weights = _blocks_beside(X, sample_weight, "sample_weight", len(blocks))
+    settings = dask.delayed(clone(model), traverse=False)
+    batches = zip(blocks, labels, weights, strict=True)
+    fit_parts(model, [dask.delayed(summarise)(settings, *batch, memory) for batch in batches])
+    columns = list(getattr(X, "columns", []))
+    if columns and all(isinstance(name, str) for name in columns):
+        model.feature_names_in_ = np.array(columns, dtype=object)
+    return model

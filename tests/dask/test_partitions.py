@@ -1,0 +1,164 @@
+import os
+import signal
+import subprocess
+import sys
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.base import clone
+from sklearn.metrics import log_loss
+
+import spherelearn as sl
+from tests import referee
+
+pytestmark = pytest.mark.filterwarnings("ignore:Sending large graph")
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        LocalCluster(n_workers=2, processes=True, **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def data():
+    """Sorted by class, so that most partitions lack some classes."""
+    rng = np.random.default_rng(0)
+    points = referee.around(rng, [1, 1, 0.3], rng.choice([0.02, 0.15], (70_000, 1)), 70_000)
+    labels = np.digitize(np.sin(12 * points[:, 2]) + 0.4 * rng.normal(size=70_000), [-0.6, 0.3])
+    order = np.append(np.argsort(labels[:60_000]), np.arange(60_000, 70_000))
+    points, labels = points[order], np.array(["a", "b", "c"], dtype=object)[labels[order]]
+    return points[:60_000], labels[:60_000], points[60_000:], labels[60_000:]
+
+
+def partitioned(array, sizes=(0, 25_000, 10, 0, 14_990, 20_000)):
+    return da.from_array(array, chunks=(sizes, *array.shape[1:]))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sl.KernelClassifier(300),
+        sl.KernelClassifier([80, 300, 200], priors="equal", axial=True),
+        sl.KentDiscriminant(),
+        sl.FisherDiscriminant(),
+        sl.BinghamDiscriminant(),
+    ],
+    ids=repr,
+)
+def test_fitting_over_partitions_equals_fitting_in_memory(client, data, model):
+    X, y, queries, _ = data
+    weights = np.linspace(0, 2, len(X))
+    summarised = sl.dask.fit(clone(model), *map(partitioned, (X, y, weights)))
+    found = sl.dask.predict_proba(summarised, partitioned(queries, (4000, 0, 6000))).compute()
+    near = ~summarised.is_far(queries)
+    assert near.mean() > 0.95
+    expected = model.fit(X, y, sample_weight=weights).predict_proba(queries)
+    np.testing.assert_allclose(found[near], expected[near], atol=1e-6)
+
+
+def test_data_frames(client, data):
+    lat, lon = sl.to_latlon(data[0])
+    table = pd.DataFrame({"lat": lat, "lon": lon, "zone": data[1]})
+    frame = dd.from_pandas(table, npartitions=4)
+    density = sl.dask.fit(sl.KernelDensity(500, coordinates="latlon"), frame[["lat", "lon"]])
+    exact = clone(density).fit(table[["lat", "lon"]]).score_samples(table[["lat", "lon"]])
+    found = sl.dask.score_samples(density, frame[["lat", "lon"]]).compute()
+    above = exact > np.log(density.density_floor_)
+    assert above.mean() > 0.99
+    np.testing.assert_allclose(found[above], exact[above], atol=1e-6)
+
+    model = sl.dask.fit(
+        sl.FisherDiscriminant(coordinates="latlon"), frame[["lat", "lon"]], frame.zone
+    )
+    predicted = sl.dask.predict(model, frame[["lat", "lon"]]).compute()
+    np.testing.assert_array_equal(predicted, model.predict(table[["lat", "lon"]]))
+    with pytest.raises(ValueError, match="fitted on columns"):
+        sl.dask.predict(model, frame[["lon", "lat"]])
+
+
+@pytest.mark.parametrize("kind", [sl.MultiscaleClassifier, sl.KernelClassifier])
+@pytest.mark.parametrize("memory", [128e6, 0.95e6])
+def test_automatic_smoothing_is_as_good_as_in_memory(client, data, kind, memory):
+    X, y, queries, truth = data
+    model = sl.dask.fit(kind(), partitioned(X), partitioned(y), memory=memory)
+    assert (model.weights_.min() < 0) == (memory < 1e6)
+    loss, in_memory = (log_loss(truth, m.predict_proba(queries)) for m in (model, kind().fit(X, y)))
+    assert loss == pytest.approx(in_memory, rel=0.02)
+
+
+def test_a_worker_killed_mid_run_changes_nothing(client, data, tmp_path):
+    X, y, queries, _ = data
+    marker = tmp_path / "killed"
+
+    def die_once(block, block_id=None):
+        if block_id[0] == 4 and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    def answers(rows):
+        model = sl.dask.fit(sl.KernelClassifier(300), rows, partitioned(y))
+        return model.predict_proba(queries)
+
+    disturbed = answers(partitioned(X).map_blocks(die_once, meta=X[:0]))
+    assert marker.exists()
+    np.testing.assert_array_equal(disturbed, answers(partitioned(X)))
+
+
+def test_mistakes_are_named(data):
+    with dask.config.set(scheduler="synchronous"):
+        with pytest.raises(ValueError, match="needs the labels"):
+            sl.dask.fit(sl.KernelClassifier(5), partitioned(data[0]))
+        with pytest.raises(ValueError, match="must be a Dask"):
+            sl.dask.fit(sl.KernelDensity(5), data[0])
+        with pytest.raises(ValueError, match="budget of 1 MB"):
+            sl.dask.fit(sl.KernelDensity(1e9), partitioned(data[0]), memory=1e6)
+
+
+def test_commands_on_a_folder(client, data, tmp_path):
+    lat, lon = sl.to_latlon(data[0])
+    table = pd.DataFrame({"lat": lat, "lon": lon, "zone": data[1]})
+    table.loc[7, "lat"] = np.nan
+    (tmp_path / "in/more").mkdir(parents=True)
+    table[:0].to_parquet(tmp_path / "in/0.parquet")
+    table[:40_000].to_parquet(tmp_path / "in/1.parquet")
+    table[40_000:][["zone", "lon", "lat"]].to_csv(tmp_path / "in/more/2.csv.gz", index=False)
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "spherelearn", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    address = "--scheduler", client.scheduler.address
+    fitted = run("fit", "in", "--label", "zone", "--kappa", "300", "-o", "model", *address)
+    assert "59,999 rows from 3 files" in fitted.stderr
+    assert "Left out 1 " in fitted.stderr
+    assert "60,000 rows" in run("predict", "model", "in", "-o", "out", "--workers", "1").stderr
+    found = pd.concat(
+        [pd.read_parquet(tmp_path / "out/1.parquet"), pd.read_csv(tmp_path / "out/more/2.csv")]
+    )
+    usable = table.dropna()
+    expected = sl.KernelClassifier(300, coordinates="latlon").fit(
+        usable[["lat", "lon"]], usable.zone
+    )
+    np.testing.assert_allclose(
+        found.dropna().query("far_from_data == False").p_b,
+        expected.predict_proba(usable[["lat", "lon"]])[found.dropna().far_from_data.eq(False), 1],
+        atol=2e-6,
+    )
+
+    (tmp_path / "in/3.csv").write_text("lat,lon\n10,east\n")
+    failed = run("predict", "model", "in", "-o", "again", *address)
+    assert failed.returncode == 1
+    assert "3.csv" in failed.stderr
+    assert "Traceback" not in failed.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "model", "out"]
