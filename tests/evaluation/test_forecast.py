@@ -160,7 +160,7 @@ def test_unreadable_files_and_the_missing_extra(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="cannot be read as NetCDF"):
         read_field(tmp_path / "text.nc")
     monkeypatch.setattr(fields, "find_spec", lambda name: None)
-    with pytest.raises(ImportError, match=r"spherelearn\[netcdf\]"):
+    with pytest.raises(ImportError, match=r"\[netcdf\]"):
         read_field(tmp_path / "text.nc")
 
 

@@ -114,7 +114,7 @@ def _fit_to_files(
         raise ValueError("--group and --weight area need all the rows in one table, without Dask.")
     files = list_files(data)
     layout = Layout.settle(files, reading.request(), label, reading.weight)
-    convention = {
+    convention: dict[str, Any] = {
         "coordinates": layout.plan.selection.coordinates,
         "period": layout.plan.period,
         "axial": reading.axial,

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.threads import spans
 
 # Rows that agree to about 1e-11 are one location, as longitudes 190.1 and -169.9 should be.
 _RESOLUTION = 2.0**36
+_VALUES_AT_ONCE = 2**16
 _SAME_ANGLE = 1e-9
 _GRID_SLACK = 0.02
 # That every one of this many locations holds a multiple of 2, 3 or 4 rows is no accident.
@@ -52,9 +54,12 @@ def canonical_ends(points: Floats) -> Floats:
 
 def location_keys(points: Floats, axial: bool = False) -> Integers:
     """A 64-bit hash of each row, equal for copies of a location."""
-    cells = np.rint((canonical_ends(points) if axial else points) * _RESOLUTION).astype(np.int64)
     multipliers = np.random.default_rng(0).integers(2**62, size=points.shape[1]) * 2 + 1
-    return np.asarray(cells @ multipliers)
+    keys = np.empty(len(points), np.int64)
+    for part in spans(len(points), _VALUES_AT_ONCE // points.shape[1] + 1):
+        cells = np.rint((canonical_ends(points[part]) if axial else points[part]) * _RESOLUTION)
+        keys[part] = np.einsum("ij,j->i", cells.astype(np.int64), multipliers)
+    return keys
 
 
 def first_rows(index: Integers, count: int) -> Integers:

@@ -5,10 +5,11 @@ import math
 from abc import abstractmethod
 from dataclasses import asdict, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from spherelearn.geometry.coordinates import from_points
@@ -20,6 +21,7 @@ from spherelearn.runtime.threads import thread_count
 from spherelearn.smoothing.kernels import Kernel, get_kernel
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
 from spherelearn.smoothing.scales import Scales, measure_scales
+from spherelearn.smoothing.search import Columns
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation.signed import Noise
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from spherelearn.smoothing.summary import Recipe, Summary
 
 Kappa: TypeAlias = float | Width | str
+Method = TypeVar("Method")
 
 # A width of 1e-12 radians is near the rounding of the coordinates themselves.
 MAX_KAPPA = 1e24
@@ -47,6 +50,15 @@ def fixed_kappa(value: object, selectors: tuple[str, ...]) -> float:
             f'"2 deg", or one of {names}; not {value!r}.'
         )
     return float(kappa)
+
+
+def needs_fixed_kappa(method: Method) -> Method:
+    """Offer a method only on models whose kappa is given, rather than left to a selector."""
+
+    def is_fixed(model: Any) -> bool:
+        return not isinstance(model.kappa, str) or Width.parse(model.kappa) is not None
+
+    return cast(Method, available_if(is_fixed)(method))
 
 
 def require_kappas(name: str, value: object, *shape: int) -> None:
@@ -97,6 +109,7 @@ class KernelEstimator(DirectionalEstimator):
     weights_: Floats
     summary_: dict[str, Any] | None
     far_gap_: float | None
+    cv_results_: Columns | None
 
     @abstractmethod
     def _fixed_kappa(self) -> float | Floats | None:
@@ -124,7 +137,7 @@ class KernelEstimator(DirectionalEstimator):
 
     @property
     def density_floor_(self) -> float:
-        """For a summary at one kappa, the density (of all classes) below which `tol` may not hold."""
+        """For a summary at one kappa, the total density below which `tol` may not hold."""
         smoother, kappa = self._smoother(), float(np.max(self.kappa_))
         if smoother.noise is None:
             return 0.0
@@ -166,10 +179,6 @@ class KernelEstimator(DirectionalEstimator):
                 Width.from_kappa(sample.largest_kappa).degrees,
             )
         return self
-
-    def _has_fixed_kappa(self) -> bool:
-        kappa = getattr(self, "kappa", "chosen")
-        return not isinstance(kappa, str) or Width.parse(kappa) is not None
 
     def _add_batch(self, rows: Targets, classes: NDArray[Any]) -> Self:
         from spherelearn.smoothing.summary import Summary

@@ -5,14 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
 from spherelearn.geometry.coordinates import Coordinates
 from spherelearn.geometry.samples import check_weights, encode, unite_classes
 from spherelearn.geometry.widths import Width
 from spherelearn.models.base import Priors, ProbabilityInterval, softmax
-from spherelearn.models.kernel_base import Kappa, fixed_kappa, require_kappas, training_rows
+from spherelearn.models.kernel_base import (
+    Kappa,
+    fixed_kappa,
+    needs_fixed_kappa,
+    require_kappas,
+    training_rows,
+)
 from spherelearn.models.kernel_rule import KernelRule, wilson_interval
 from spherelearn.runtime.arrays import Floats, Seed
 from spherelearn.smoothing.classifier_selection import CRITERIA, select_for_classifier
@@ -20,7 +25,6 @@ from spherelearn.smoothing.kernels import KernelLike
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets, hold_out
 from spherelearn.smoothing.plug_in import plug_in_kappas
 from spherelearn.smoothing.scales import Scales
-from spherelearn.smoothing.search import Columns
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block
 
@@ -61,7 +65,6 @@ class KernelClassifier(KernelRule):
     """
 
     kappa_: float | Floats
-    cv_results_: Columns | None
 
     def __init__(
         self,
@@ -114,7 +117,7 @@ class KernelClassifier(KernelRule):
         self._fit_fixed(rows, kappa)
         return self
 
-    @available_if(KernelRule._has_fixed_kappa)
+    @needs_fixed_kappa
     def partial_fit(
         self,
         X: ArrayLike,
@@ -152,8 +155,7 @@ class KernelClassifier(KernelRule):
             return None
         if np.ndim(np.asarray(self.kappa, dtype=object)) == 0:
             return fixed_kappa(self.kappa, SELECTORS)
-        kappas = np.array([fixed_kappa(k, SELECTORS) for k in np.asarray(self.kappa, dtype=object)])
-        return kappas
+        return np.array([fixed_kappa(k, SELECTORS) for k in np.asarray(self.kappa, dtype=object)])
 
     def _fit_fixed(self, rows: Targets, kappa: Any, summary: dict[str, Any] | None = None) -> None:
         if np.ndim(kappa) and len(kappa) != len(self.classes_):

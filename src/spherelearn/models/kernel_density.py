@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
-from sklearn.utils.metaestimators import available_if
 
 from spherelearn.distributions.von_mises_fisher import scatter_around
 from spherelearn.geometry.coordinates import Coordinates, from_points
@@ -15,6 +14,7 @@ from spherelearn.models.kernel_base import (
     Kappa,
     KernelEstimator,
     fixed_kappa,
+    needs_fixed_kappa,
     require_kappas,
     training_rows,
 )
@@ -97,7 +97,7 @@ class KernelDensity(DensityMixin, KernelEstimator):
             self._fit_fixed(rows, kappa)
         return self
 
-    @available_if(KernelEstimator._has_fixed_kappa)
+    @needs_fixed_kappa
     def partial_fit(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Self:

@@ -38,7 +38,7 @@ class KernelRule(KernelEstimator, DirectionalClassifier):
     def _set_totals(self, classes: NDArray[Any], totals: Floats) -> None:
         rows, weights, squares = totals
         self._set_classes(
-            classes, weights, round(rows.sum()), more_may_come=self._has_fixed_kappa()
+            classes, weights, round(rows.sum()), more_may_come=self._fixed_kappa() is not None
         )
         if (self.priors_ == 0)[weights > 0].any():
             raise ValueError("A summary cannot leave out a class whose prior is 0. Drop its rows.")

@@ -52,8 +52,7 @@ def select_for_classifier(
     if selector == "weighted":
         targets = _weight_by_density(smoother, sample, scales, targets)
 
-    # In many dimensions, neighbours differ in distance by only a fraction of the gap to the first.
-    low, high = 8 / scales.extent, 2 * min(dimension - 1, 32) / np.quantile(scales.gaps, 0.05)
+    low, high = 8 / scales.extent, scales.sharpest(dimension)
     if smoother.kernel.name != "vmf":
         low, high = smoother.kernel.equivalent_kappa(dimension, np.array([low, high]))
     is_smooth = smoother.kernel.name in ("vmf", "half-gaussian")

@@ -46,7 +46,7 @@ class MultiscaleRule:
         present = shares > 0
         ratios = priors / np.where(present, shares, 1.0)
         # The levels share the tolerance, and reweighting magnifies their errors.
-        allowance = 2 / len(self.kappas) * ratios[present].min() / ratios.max()
+        allowance = 1 / len(self.kappas) * ratios[present].min() / ratios.max()
 
         def combine(block: Block) -> Floats:
             """From narrow to wide, since a level that is left little say needs little accuracy."""
@@ -54,7 +54,7 @@ class MultiscaleRule:
             result = np.zeros((len(shares), len(carried)))
             for level in range(len(self.kappas) - 1, -1, -1):
                 alpha, slack = self.alphas[level], allowance / np.maximum(carried, 1e-200)
-                if slack.min() * smoother.tol >= 2:
+                if slack.min() * smoother.tol >= 1:
                     break
                 if level == 0:
                     slack *= shares[present].min() / (self.power + 1)

@@ -37,7 +37,7 @@ class MultiscaleFit:
 
 def choose_ladder(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> Floats:
     """From the extent of the data down to the gaps between the closest 2% of its rows."""
-    narrowest = min(smoother.dimension - 1, 32) / np.quantile(scales.gaps, 0.02)
+    narrowest = scales.sharpest(smoother.dimension)
     if sample.locations.grid_step is not None:  # Narrow enough to tell grid nodes apart.
         narrowest *= 8
     # A sum falls off more steeply with kappa in more dimensions, which calls for closer rungs.

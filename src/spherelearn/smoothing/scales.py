@@ -31,6 +31,14 @@ class Scales:
     extent: float
     gaps: Floats
 
+    def sharpest(self, dimension: int) -> float:
+        """A kappa at which even closely spaced rows see little but their nearest neighbour.
+
+        The more dimensions, the less the next neighbours differ in distance from the first.
+        """
+        steepness = dimension - 1 if dimension <= 3 else min(4 * dimension, 64 * dimension**0.5)
+        return float(steepness / np.quantile(self.gaps, 0.02))
+
     def far_gap(self, dimension: int) -> float:
         """The squared chord beyond which a point is far from the data.
 

@@ -162,5 +162,6 @@ def plan_search(
     if is_dense:
         is_costly = is_smooth and n_rows**2 * (dimension + 200) > 2e9
         step = 0.25 if high < 64 * low else 0.5
+        high *= 2 if is_costly else 1  # A few more rungs are cheaper than a second pass.
         return Plan(low, high, step, is_smooth=is_smooth, in_one_pass=is_costly)
     return Plan(low, high, 2.0 if n_rows > 256 and is_smooth else 1.0, is_smooth=is_smooth)

@@ -1,8 +1,8 @@
 """A sample too large to keep, as a summary that merges with others.
 
-Crowded cells are replaced by proxy points. When kappa is still to be chosen, the cells are as fine as
-the memory budget allows, and a bounded set of locations is kept aside to be held out: those with the
-smallest hashes, which are the same however the rows were split into batches.
+Crowded cells are replaced by proxy points. When kappa is still to be chosen, the cells are as fine
+as the memory budget allows, and a bounded set of locations is kept aside to be held out: those with
+the smallest hashes, which are the same however the rows were split into batches.
 """
 
 import math

@@ -22,7 +22,8 @@ class Problem:
     shape: int | None
     log_profile: Callable[[Floats], Floats]
     tol: float
-    is_signed: bool = False
+    n_jobs: int | None
+    is_signed: bool
 
 
 class Sums(NamedTuple):

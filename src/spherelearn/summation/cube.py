@@ -5,30 +5,33 @@ same (u, v). The circle is the equator, on which every cell has no height or no 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.compiled import compiled, subroutine
+from spherelearn.runtime.threads import map_in_threads, spans
 
 # A key is the face, then this many bits of u and v interleaved: cells of 2e-9 radians.
 DEPTH = 30
+_ROWS_IN_A_TASK = 2**17
+_AXES = np.arange(8) % 3
 
 
 @subroutine
 def face_of(x: float, y: float, z: float) -> int:
-    if abs(x) >= abs(y) and abs(x) >= abs(z):
-        return 0 if x > 0 else 3
-    if abs(y) >= abs(z):
-        return 1 if y > 0 else 4
-    return 2 if z > 0 else 5
+    # Arithmetic rather than branches, which rows in random order would keep mispredicting.
+    is_x = int(abs(x) >= abs(y)) & int(abs(x) >= abs(z))
+    is_y = int(abs(y) >= abs(z)) & 1 - is_x
+    is_z = 1 - is_x - is_y
+    return is_y + 2 * is_z + 3 * (is_x & int(x < 0) | is_y & int(y < 0) | is_z & int(z < 0))
 
 
 @subroutine
 def face_axes(face: int) -> tuple[int, int, int]:
     """Which components are the face's normal, its u and its v."""
-    normal = face - 3 if face >= 3 else face
-    return normal, normal + 1 if normal < 2 else 0, normal - 1 if normal > 0 else 2
+    return _AXES[face], _AXES[face + 1], _AXES[face + 2]
 
 
 @subroutine
@@ -79,15 +82,24 @@ def in_three_dimensions(points: Floats) -> Floats:
     return np.column_stack([points, np.zeros(len(points))])
 
 
-def morton_keys(points: Floats) -> Integers:
+def morton_keys(points: Floats, n_jobs: int | None = 1) -> Integers:
     """The key of each row of three."""
-    keys = np.empty(len(points), np.int64)
-    _fill_keys(points, keys)
+    keys, parts = np.empty(len(points), np.int64), spans(len(points), _ROWS_IN_A_TASK)
+    map_in_threads(lambda part: _fill_keys(points[part], keys[part]), parts, n_jobs, "Indexing")
     return keys
 
 
-def morton_order(points: Floats) -> tuple[Integers, Integers]:
-    """The order in which every quadtree cell is a run of rows, and the keys in that order."""
-    keys = morton_keys(points)
+class Ordered(NamedTuple):
+    """Rows of three; the order in which every quadtree cell is a run of them; the sorted keys."""
+
+    points: Floats
+    order: Integers
+    keys: Integers
+
+
+def morton_order(points: Floats, n_jobs: int | None) -> Ordered:
+    """Sort points of the circle or the sphere."""
+    points = in_three_dimensions(points)
+    keys = morton_keys(points, n_jobs)
     order = np.argsort(keys)
-    return order, keys.take(order)
+    return Ordered(points, order, keys.take(order))

@@ -13,11 +13,12 @@ from spherelearn.summation.lanes import (
     LANES,
     Lanes,
     broadcast,
-    exp2,
+    exp2_in_place,
     lane_max,
     lane_sum,
     load,
     maximum,
+    scratch_space,
     store,
     where,
 )
@@ -89,7 +90,8 @@ def _sum_chains(
                     for at in range(0, count, LANES):
                         value = load(closeness, row + start + at)
                         counts = (load(_LANE_NUMBERS, 0) < count - at) & (value > -4.0)
-                        store(kernels, at, where(counts, exp2((value - best) * rate, precise), 0.0))
+                        store(kernels, at, where(counts, (value - best) * rate, -np.inf))
+                    exp2_in_place(kernels, count, precise)
                     for step in range(0, _LONGEST_CHAIN, _STEP):
                         if levels[chain, step] < -1:
                             break
@@ -128,6 +130,6 @@ def ladder_sums(
     """
     n_targets = (len(closeness) - LANES) // int(class_ends[-1])
     closest, values = np.empty(n_targets), np.zeros((n_targets, len(kappas), len(class_ends)))
-    kernels = np.empty(_RUN)
+    kernels = scratch_space(_RUN)
     _sum_chains(closeness, weights, class_ends, *_chains(kappas), precise, kernels, closest, values)
     return values, closest

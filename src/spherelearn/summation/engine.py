@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -16,12 +16,14 @@ from spherelearn.summation.shapes import SHAPES, VMF
 from spherelearn.summation.signed import Noise, SignedBlock
 
 if TYPE_CHECKING:
+    from spherelearn.summation.cube import Ordered
     from spherelearn.summation.tree_method import TreeMethod
 
 Result = TypeVar("Result")
 
 # With more sources than this, the tree is quicker even for a single target.
 _FEW_SOURCES = 512
+_MANY_TARGETS = 50_000
 
 
 class Profile(Protocol):
@@ -89,7 +91,16 @@ class KernelSums:
         shape = VMF if kernel is None else SHAPES.get(kernel.name)
         log_profile = np.negative if kernel is None else kernel.log_profile
         self._problem = Problem(
-            points, labels, weights, groups, n_classes, shape, log_profile, tol, noise is not None
+            points,
+            labels,
+            weights,
+            groups,
+            n_classes,
+            shape,
+            log_profile,
+            tol,
+            n_jobs,
+            noise is not None,
         )
         self.axial, self.tol, self.n_jobs, self._noise = axial, tol, n_jobs, noise
         #: Whether the work is a matrix product, so that more kappas in one ladder cost little.
@@ -124,12 +135,24 @@ class KernelSums:
             targets = canonical_ends(targets)
         n_sources = len(self._problem.points)
         is_small = n_sources <= _FEW_SOURCES and n_sources * len(targets) <= SMALL_PAIRS
-        blocks = (self._dense if self.is_dense or is_small else self._tree).blocks(targets, groups)
+        if self.is_dense or is_small:
+            blocks = self._dense.blocks(targets, groups)
+        else:
+            blocks = self._tree_blocks(targets, groups)
         if self._noise is None:
             return blocks
         return [
             SignedBlock(block, self, self._noise, targets, groups, block.rows) for block in blocks
         ]
+
+    def _tree_blocks(self, targets: Floats, groups: Integers | None) -> list[Block]:
+        from spherelearn.summation.cube import morton_order
+
+        # Neither sorting nor building the tree keeps every core busy, so they share them.
+        steps = [lambda: self._tree, lambda: morton_order(targets, self.n_jobs)]
+        n_jobs = self.n_jobs if len(targets) >= _MANY_TARGETS else 1
+        tree, ordered = map_in_threads(lambda step: step(), steps, n_jobs, "Indexing")
+        return cast("TreeMethod", tree).blocks(cast("Ordered", ordered), groups)
 
     def map(self, function: Callable[[Block], Result], blocks: list[Block]) -> list[Result]:
         """Apply `function` to every block, on threads."""

@@ -22,6 +22,7 @@ from spherelearn.summation.cube import (
     morton_keys,
     to_face,
 )
+from spherelearn.summation.lanes import scratch_space
 from spherelearn.summation.proxies import GRID_WORK, write_grid
 from spherelearn.summation.quadtree import NODE, Nodes
 from spherelearn.summation.signed import cell_error
@@ -119,7 +120,7 @@ class FixedCells:
         starts = _run_starts(runs)
         runs, sizes = runs[starts[:-1]], np.minimum(np.diff(starts), size)
         result = np.empty((sizes.sum(), 4))
-        scratch = np.zeros(1, NODE), np.empty(GRID_WORK)
+        scratch = np.zeros(1, NODE), scratch_space(GRID_WORK)
         _compress_runs(rows, starts, self.level, self.order, dimension == 2, *scratch, result)
         on_grids = np.add.reduceat(rows[:, 3], starts[:-1]) * (sizes == size)
         heaviest = np.add.reduceat(on_grids, _run_starts(runs >> _CLASS_BITS)[:-1]).max()

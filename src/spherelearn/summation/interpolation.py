@@ -25,7 +25,7 @@ from spherelearn.summation.chebyshev import (
     log2_width_factor,
     place_grid,
 )
-from spherelearn.summation.lanes import LANES, broadcast, load, store
+from spherelearn.summation.lanes import LANES, broadcast, load, scratch_space, store
 from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes
 from spherelearn.summation.walk import Query, Sources, walk
 
@@ -111,7 +111,7 @@ def _plan(
             for row in range(node.start, node.stop):
                 count, tolerance = count + (tolerances[row] < 1), min(tolerance, tolerances[row])
             # The more targets share a grid, the cheaper it is to spare them a second sum.
-            tolerance /= min(max(count / 16, 32.0), 2000.0)
+            tolerance /= min(max(count / 256, 16.0), 1000.0)
             order_u, error_u = _order_for(half_u, kappa, math.log2(tolerance) - 2)
             order_v, error_v = _order_for(half_v, kappa, math.log2(tolerance) - 2)
             size = order_u * order_v
@@ -216,7 +216,7 @@ def interpolate(
     scales = np.exp(log_scales)
     grid_values *= scales
     errors = np.full(len(points), np.inf)
-    scratch = np.empty(BASIS_SIZE), np.empty(len(values), np.int64)
+    scratch = scratch_space(BASIS_SIZE), np.empty(len(values), np.int64)
     _interpolate(
         targets, points, cells[:n_cells], grid_values, grid_errors * scales, scratch, values, errors
     )

@@ -16,10 +16,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.polynomial import Chebyshev, Polynomial
 
+from spherelearn.runtime.arrays import Floats
+
 LANES = 8
 Lanes: TypeAlias = Any
 
-# Relative errors of `exp2`, with and without `precise`.
+EXP_BATCH = 6 * LANES
+# Relative errors of `exp2_in_place`, with and without `precise`.
 PRECISE_EXP_ERROR, QUICK_EXP_ERROR = 4e-15, 6e-11
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
@@ -41,6 +44,12 @@ class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _VectorType) -> None:
         bits = ir.VectorType(ir.IntType(1), LANES)
         super().__init__(manager, kind, _DOUBLES if kind == _lanes else bits)
+
+
+def scratch_space(count: int) -> Floats:
+    """Zeros that start on a cache line, where vector loads and stores are twice as quick."""
+    padded = np.zeros(count + EXP_BATCH + LANES)
+    return padded[-padded.ctypes.data // 8 % LANES :]
 
 
 def _constant(value: float, kind: Any = _DOUBLES) -> Any:
@@ -191,34 +200,59 @@ def lane_max(_: Any, value: Any) -> Any:
     return types.float64(value), _reduction(lambda builder, a, b: _extreme(builder, ">", a, b))
 
 
-def _power_of_two(builder: Any, exponent: Any, degree: int) -> Any:
+def _powers_of_two(builder: Any, exponents: list[Any], degree: int) -> list[Any]:
+    """Each step is emitted for all the exponents in turn, so that their latencies overlap."""
     # Adding this number rounds to an integer, and leaves that integer in the lowest bits.
     rounder = _constant(1.5 * 2.0**_MANTISSA_BITS)
-    rounded = builder.fadd(exponent, rounder)
-    fraction = builder.fsub(exponent, builder.fsub(rounded, rounder))
+    rounded = [builder.fadd(exponent, rounder) for exponent in exponents]
+    fractions = [
+        builder.fsub(exponent, builder.fsub(whole, rounder))
+        for exponent, whole in zip(exponents, rounded, strict=True)
+    ]
     series = Chebyshev.interpolate(np.exp2, degree, [-0.5, 0.5]).convert(kind=Polynomial)
-    value = _constant(float(series.coef[-1]))
+    values = [_constant(float(series.coef[-1]))] * len(exponents)
     for coefficient in series.coef[-2::-1]:
-        value = builder.fadd(builder.fmul(value, fraction), _constant(float(coefficient)))
-    shift = builder.shl(builder.bitcast(rounded, _WORDS), _constant(_MANTISSA_BITS, _WORDS))
-    return builder.bitcast(builder.add(builder.bitcast(value, _WORDS), shift), _DOUBLES)
+        values = [
+            builder.fadd(builder.fmul(value, fraction), _constant(float(coefficient)))
+            for value, fraction in zip(values, fractions, strict=True)
+        ]
+    shifts = [
+        builder.shl(builder.bitcast(whole, _WORDS), _constant(_MANTISSA_BITS, _WORDS))
+        for whole in rounded
+    ]
+    return [
+        builder.bitcast(builder.add(builder.bitcast(value, _WORDS), shift), _DOUBLES)
+        for value, shift in zip(values, shifts, strict=True)
+    ]
 
 
 @_function
-def exp2(_: Any, exponent: Any, precise: Any) -> Any:
-    """``2 ** exponent``, with the exponent held within 500 so that nothing later is subnormal."""
+def exp2_in_place(_: Any, array: Any, count: Any, precise: Any) -> Any:
+    """Raise two to the first `count` values, or up to a multiple of `EXP_BATCH` beyond them.
 
-    def emit(builder: Any, power: Any, is_precise: Any) -> Any:
-        power = _extreme(builder, ">", power, _constant(-500.0))
-        power = _extreme(builder, "<", power, _constant(500.0))
-        result = cgutils.alloca_once(builder, _DOUBLES)
-        with builder.if_else(is_precise, likely=False) as branches:
+    Exponents are held within 500, so that nothing later is subnormal.
+    """
+
+    def emit_loop(context: Any, builder: Any, values: Any, stop: Any, degree: int) -> None:
+        with cgutils.for_range_slice(builder, stop.type(0), stop, stop.type(EXP_BATCH)) as (at, _):
+            offsets = [builder.add(at, at.type(k)) for k in range(0, EXP_BATCH, LANES)]
+            addresses = [_address(context, builder, array, values, offset) for offset in offsets]
+            powers = [builder.load(address, align=8) for address in addresses]
+            for symbol, limit in ((">", -500.0), ("<", 500.0)):
+                powers = [_extreme(builder, symbol, power, _constant(limit)) for power in powers]
+            results = _powers_of_two(builder, powers, degree)
+            for address, result in zip(addresses, results, strict=True):
+                builder.store(result, address, align=8)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        with builder.if_else(arguments[2]) as branches:
             for branch, degree in zip(branches, (11, 7), strict=True):
                 with branch:
-                    builder.store(_power_of_two(builder, power, degree), result)
-        return builder.load(result)
+                    emit_loop(context, builder, arguments[0], arguments[1], degree)
+        return context.get_dummy_value()
 
-    return _lanes(exponent, types.boolean), _lanewise(emit)
+    signature = types.void(array, types.intp, types.boolean)
+    return (signature, emit) if _is_plain_doubles(array) else None
 
 
 @_function

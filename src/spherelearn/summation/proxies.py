@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.compiled import compiled, subroutine
+from spherelearn.runtime.threads import map_in_threads, spans
+from spherelearn.summation.blocks import Problem
 from spherelearn.summation.chebyshev import (
     BASIS_SIZE,
     BASIS_U,
@@ -23,12 +25,13 @@ from spherelearn.summation.chebyshev import (
     log2_width_factor,
     place_grid,
 )
-from spherelearn.summation.lanes import LANES, broadcast, lane_sum, load, store
+from spherelearn.summation.lanes import LANES, broadcast, lane_sum, load, scratch_space, store
 from spherelearn.summation.quadtree import Node, Nodes
 
-ORDERS = np.array([7, 11, 16])
+ORDERS = np.array([8, 12, 15, 18])
 GRADES = len(ORDERS)
 _LEAST_SAVING = 1.4
+_ROWS_IN_A_TASK = 2**16
 # Scratch space: the Lagrange polynomials, a packet of weights, and a packet for each grid point.
 GRID_WORK = BASIS_SIZE + (1 + MAX_ORDER**2) * LANES
 
@@ -55,7 +58,7 @@ def write_grid(
     result: Floats,
     position: int,
 ) -> None:
-    """Spread the weights of a run of rows over the node's grid, written to `result` at `position`."""
+    """Spread the weights of a run of rows over the node's grid, in `result` at `position`."""
     grid = BASIS_SIZE + LANES
     for cell in range(order_u * order_v):
         store(work, grid + cell * LANES, broadcast(0.0))
@@ -106,6 +109,8 @@ def _enclose_rows(proxy: Any, rows: Floats, start: int, stop: int) -> None:
 def _fill(
     nodes: Nodes,
     crowded: Integers,
+    positions: Integers,
+    used: int,
     proxies: NDArray[Any],
     rows: Floats,
     labels: NDArray[np.int32],
@@ -113,8 +118,9 @@ def _fill(
     ends: Integers,
     work: Floats,
 ) -> None:
-    used = nodes[0].stop + 0
-    for position in range(len(crowded) - 1, -1, -1):
+    """Make the proxies at `positions` in the table, children first, in `rows` from `used` on."""
+    for turn in range(len(positions) - 1, -1, -1):
+        position = positions[turn]
         index, proxy = crowded[position], proxies[position]
         node = nodes[index]
         node.proxy = position
@@ -139,7 +145,7 @@ def _fill(
                 start, stop = _input_run(nodes, proxies, index, part, grade)
                 for row in range(start, stop):
                     ends[labels[row]] += 1
-            total = compressed = 0
+            total, compressed = node.start + 0, 0
             for label in range(len(ends)):
                 count = ends[label]
                 ends[label], total, compressed = total, total + count, compressed + min(count, size)
@@ -151,7 +157,7 @@ def _fill(
                     _copy_row(rows, row, by_class, ends[labels[row]])
                     ends[labels[row]] += 1
 
-            proxy.start[grade], start = used, 0
+            proxy.start[grade], start = used, node.start + 0
             for label in range(len(ends)):
                 count = min(ends[label] - start, size)
                 if ends[label] - start > size:
@@ -173,22 +179,35 @@ def _fill(
 
 
 def add_proxies(
-    nodes: Nodes, points: Floats, weights: Floats, labels: Integers, n_classes: int, wanted: bool
+    nodes: Nodes, problem: Problem, wanted: bool
 ) -> tuple[NDArray[Any], Floats, NDArray[np.int32]]:
     """The table of proxies, and the (x, y, z, weight) rows and labels of data, then of proxies."""
-    counts = nodes["stop"] - nodes["start"]
+    count, sizes = len(problem.points), nodes["stop"] - nodes["start"]
     is_line = np.minimum(nodes["high_u"] - nodes["low_u"], nodes["high_v"] - nodes["low_v"]) == 0
     smallest_grid = np.where(is_line, ORDERS[0], ORDERS[0] ** 2)
-    crowded = np.flatnonzero((counts > 2 * smallest_grid) & (nodes["face"] >= 0) & wanted)
-    room = np.minimum(counts[crowded, None] / _LEAST_SAVING, n_classes * ORDERS**2).sum()
+    crowded = np.flatnonzero((sizes > 2 * smallest_grid) & (nodes["face"] >= 0) & wanted)
+    room = np.minimum(sizes[crowded, None] / _LEAST_SAVING, problem.n_classes * ORDERS**2)
+    # A task is the nodes within one stretch of rows. Those that span several come last.
+    stretches = spans(count, _ROWS_IN_A_TASK)
+    first, last = (nodes[end][crowded] for end in ("start", "stop"))
+    tasks = first // _ROWS_IN_A_TASK
+    tasks[tasks != (last - 1) // _ROWS_IN_A_TASK] = len(stretches)
+    task_room = np.ceil(np.bincount(tasks, room.sum(axis=1), len(stretches) + 1)).astype(np.int64)
     # Much of this room is never touched, and so takes no memory.
-    rows = np.empty((len(points) + int(room) + 1, 4))
-    row_labels = np.empty(len(rows), np.int32)
-    rows[: len(points), :3], rows[: len(points), 3] = points, weights
-    row_labels[: len(points)] = labels
-    proxies = np.zeros(len(crowded), PROXY)
-    if len(crowded):
-        by_class, ends = np.empty((len(points), 4)), np.empty(n_classes, np.int64)
-        work = np.empty(GRID_WORK)
-        _fill(nodes, crowded, proxies, rows, row_labels, by_class, ends, work)
-    return proxies, rows, row_labels
+    rows = np.empty((count + task_room.sum(), 4))
+    labels = np.empty(len(rows), np.int32)
+    proxies, by_class = np.zeros(len(crowded), PROXY), np.empty((count, 4))
+
+    def fill(task: int) -> None:
+        if task < len(stretches):
+            span = stretches[task]
+            rows[span, :3], rows[span, 3] = problem.points[span], problem.weights[span]
+            labels[span] = problem.labels[span]
+        positions, used = np.flatnonzero(tasks == task), count + task_room[:task].sum()
+        if positions.size:
+            scratch = by_class, np.empty(problem.n_classes, np.int64), scratch_space(GRID_WORK)
+            _fill(nodes, crowded, positions, used, proxies, rows, labels, *scratch)
+
+    map_in_threads(fill, range(len(stretches)), problem.n_jobs, "Indexing")
+    fill(len(stretches))
+    return proxies, rows, labels

@@ -106,11 +106,19 @@ def _measure(
         node.high_x = node.high_y = node.high_z = node.high_u = node.high_v = -np.inf
         node.lowest_group, node.highest_group = np.inf, -np.inf
         if node.first_child == node.end_child:
+            # Moments about the first row do not cancel, however tight the leaf.
+            x0, y0, z0 = points[node.start, 0], points[node.start, 1], points[node.start, 2]
+            total = sum_x = sum_y = sum_z = squares = 0.0
             for row in range(node.start, node.stop):
                 x, y, z = points[row, 0], points[row, 1], points[row, 2]
                 u, v = to_face(points, row, face)
                 _enclose(node, (x, y, z, u, v, groups[row]), (x, y, z, u, v, groups[row]))
-                _add_mass(node, abs(weights[row]), x, y, z, 0.0)
+                weight, x, y, z = abs(weights[row]), x - x0, y - y0, z - z0
+                sum_x, sum_y, sum_z = sum_x + weight * x, sum_y + weight * y, sum_z + weight * z
+                total, squares = total + weight, squares + weight * (x * x + y * y + z * z)
+            x, y, z = sum_x / total, sum_y / total, sum_z / total
+            variance = max(squares / total - (x * x + y * y + z * z), 0.0)
+            _add_mass(node, total, x0 + x, y0 + y, z0 + z, variance)
         for position in range(node.first_child, node.end_child):
             part = nodes[position]
             _enclose(

@@ -9,14 +9,14 @@ from spherelearn.geometry.locations import first_rows
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import spans
 from spherelearn.summation.blocks import Block, Ladder, Members, Problem, Sums
-from spherelearn.summation.cube import in_three_dimensions, morton_order
+from spherelearn.summation.cube import Ordered, morton_order
 from spherelearn.summation.interpolation import FEWEST_TARGETS, interpolate
 from spherelearn.summation.proxies import add_proxies
 from spherelearn.summation.quadtree import Nodes, build_quadtree
 from spherelearn.summation.shapes import VMF
 from spherelearn.summation.walk import Query, Sources, walk
 
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 1024, 16384
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 1024, 32768
 _VALUES_IN_A_BLOCK = 2**20
 # Below this tolerance the quick exponential would use too much of the allowance.
 _QUICK_TOLERANCE = 1e-7
@@ -32,8 +32,7 @@ class TreeMethod:
     """The sources in Morton order, with their quadtree and proxy points."""
 
     def __init__(self, problem: Problem) -> None:
-        points = in_three_dimensions(problem.points)
-        order, keys = morton_order(points)
+        points, order, keys = morton_order(problem.points, problem.n_jobs)
         points, weights = points.take(order, axis=0), problem.weights.take(order)
         labels = problem.labels.take(order) if problem.n_classes > 1 else problem.labels
         groups = np.zeros(len(points), np.int64)
@@ -47,7 +46,7 @@ class TreeMethod:
         self.approximates = problem.shape == VMF and problem.tol > 0
         lane_groups = groups.astype(np.float64)
         nodes = build_quadtree(keys, points, weights, lane_groups)
-        proxies = add_proxies(nodes, points, weights, labels, problem.n_classes, self.approximates)
+        proxies = add_proxies(nodes, self.problem, self.approximates)
         self.sources = Sources(nodes, *proxies, lane_groups)
 
     def _renumber(self, groups: Integers) -> Integers:
@@ -65,10 +64,9 @@ class TreeMethod:
         self.is_scattered = bool(descents > 16) and len(groups) >= _FEWEST_ROWS_TO_SUBTRACT
         return numbers
 
-    def blocks(self, targets: Floats, groups: Integers | None) -> list[Block]:
+    def blocks(self, ordered: Ordered, groups: Integers | None) -> list[Block]:
         """Cut the targets into runs of neighbours."""
-        targets = in_three_dimensions(targets)
-        order, keys = morton_order(targets)
+        targets, order, keys = ordered
         size = int(np.clip(len(targets) // 8, _SMALLEST_BLOCK, _LARGEST_BLOCK))
         size = min(size, max(_VALUES_IN_A_BLOCK // self.problem.n_classes, 64))
         if groups is None:
@@ -131,8 +129,8 @@ class _TreeBlock:
         shape, precise = problem.shape, problem.tol < _QUICK_TOLERANCE
 
         def level(level: int, floor: float = 0.0, slack: Floats | None = None) -> Sums:
-            # Half is kept for rounding, and for the step from a relative error to a log.
-            tolerance = max(problem.tol / 2, 1e-17)
+            # A tenth is kept for rounding, and for the step from a relative error to a log.
+            tolerance = max(0.9 * problem.tol, 1e-17)
             tolerances = np.full(len(self.rows), tolerance) if slack is None else tolerance * slack
             return self._sums(Query(float(kappas[level]), shape, float(floor), precise), tolerances)
 

@@ -21,28 +21,32 @@ from spherelearn.summation.lanes import (
     Lanes,
     any_lane,
     broadcast,
-    exp2,
     exp2_above,
+    exp2_in_place,
     lane,
     load,
     log2_above,
     maximum,
     minimum,
+    scratch_space,
     store,
     where,
 )
 from spherelearn.summation.proxies import GRADES, ORDERS
 from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes
-from spherelearn.summation.shapes import EPANECHNIKOV, HALF_GAUSSIAN, UNIFORM, VMF
+from spherelearn.summation.shapes import EPANECHNIKOV, HALF_GAUSSIAN, VMF
 
 _LOG2_E = math.log2(math.e)
 _NOTHING = -1e300
 # The first walk stops within this many bits of the largest term.
 _SURVEY_SLACK = 3.0
-_SHARE_OF_ALLOWANCE = 1 / 8
+_SHARE_OF_ALLOWANCE = 1 / 5
 # Signed weights magnify rounding by up to the Lebesgue constant of their grid.
 _LEBESGUE = 8.0
 _PACKET_FIELDS = 5
+# The kernel values of this many rows stay in the first-level cache.
+_RUN = 132
+_FEW_ROWS, _SMALL_VARIANCE = 200, 1.5
 
 
 class Sources(NamedTuple):
@@ -62,6 +66,14 @@ class Query(NamedTuple):
     shape: int
     floor: float
     precise: bool
+
+
+class _Scratch(NamedTuple):
+    stack: Integers
+    factors: Floats
+    staged: Floats
+    kernels: Floats
+    sums: Floats
 
 
 class _Packet(NamedTuple):
@@ -146,11 +158,34 @@ def _survey(packet: _Packet, sources: Sources, query: Query, stack: Integers) ->
             height = _push_children(packet, nodes, node, stack, height)
             continue
         for row in range(node.start, node.stop):
-            squared = _squared_distance(packet, rows[row, 0], rows[row, 1], rows[row, 2])
+            squared = _distance_to_row(packet, rows, np.uint64(row))
             log2_weight = log2_above(broadcast(abs(rows[row, 3]))) - 0.09
             term = _log2_kernel(squared, query) + log2_weight
             best = where(packet.group == sources.groups[row], best, maximum(best, term))
     return best
+
+
+@subroutine
+def _distance_to_row(packet: _Packet, rows: Floats, row: int) -> Lanes:
+    return _squared_distance(packet, rows[row, 0], rows[row, 1], rows[row, 2])
+
+
+@subroutine
+def _fill_kernels(
+    packet: _Packet, rows: Floats, query: Query, run: tuple[int, int], scale: Lanes, kernels: Floats
+) -> None:
+    """Short loops over a buffer keep the vector unit busier than one long chain of steps does."""
+    rate = 0.5 * query.kappa
+    if query.shape == VMF or query.shape == HALF_GAUSSIAN:
+        for k in range(run[1] - run[0]):
+            squared = _distance_to_row(packet, rows, np.uint64(run[0] + k))
+            store(kernels, k * LANES, _log2_kernel(squared, query) - scale)
+        exp2_in_place(kernels, (run[1] - run[0]) * LANES, query.precise)
+    else:
+        slope = 1.0 if query.shape == EPANECHNIKOV else 0.0
+        for k in range(run[1] - run[0]):
+            t = _distance_to_row(packet, rows, np.uint64(run[0] + k)) * rate
+            store(kernels, k * LANES, where(t < 1.0, 1.0 - slope * t, 0.0))
 
 
 @subroutine
@@ -161,28 +196,30 @@ def _add_rows(
     run: tuple[int, int],
     masked: bool,
     scale: Lanes,
-    sums: Floats,
+    scratch: _Scratch,
 ) -> Lanes:
     """Add a run of rows to the sums of their classes, and return what was added in all."""
-    rows, labels = sources.rows, sources.labels
-    added = part = broadcast(0.0)
-    label = labels[run[0]]
-    for row in range(np.uint64(run[0]), np.uint64(run[1])):
-        if labels[row] != label:
-            store(sums, label * LANES, load(sums, label * LANES) + part)
-            added, part, label = added + part, broadcast(0.0), labels[row]
-        squared = _squared_distance(packet, rows[row, 0], rows[row, 1], rows[row, 2])
-        if query.shape == EPANECHNIKOV:
-            kernel = maximum(1.0 - squared * (0.5 * query.kappa), 0.0)
-        elif query.shape == UNIFORM:
-            kernel = where(squared * (0.5 * query.kappa) < 1.0, 1.0, 0.0)
-        else:
-            kernel = exp2(_log2_kernel(squared, query) - scale, query.precise)
-        if masked:
-            kernel = where(packet.group == sources.groups[row], 0.0, kernel)
-        part += kernel * rows[row, 3]
-    store(sums, label * LANES, load(sums, label * LANES) + part)
-    return added + part
+    rows, labels, kernels, sums = sources.rows, sources.labels, scratch.kernels, scratch.sums
+    added = broadcast(0.0)
+    for start in range(run[0], run[1], _RUN):
+        stop = min(start + _RUN, run[1])
+        _fill_kernels(packet, rows, query, (start, stop), scale, kernels)
+        for k in range(stop - start if masked else 0):
+            is_own = packet.group == sources.groups[np.uint64(start + k)]
+            store(kernels, k * LANES, where(is_own, 0.0, load(kernels, k * LANES)))
+        # Two partial sums take turns, since each must wait for its previous addition.
+        part = other = broadcast(0.0)
+        label = labels[start]
+        for k in range(stop - start):
+            row = np.uint64(start + k)
+            if labels[row] != label:
+                store(sums, label * LANES, load(sums, label * LANES) + (part + other))
+                added, label = added + (part + other), labels[row]
+                part = other = broadcast(0.0)
+            part, other = other, part + load(kernels, k * LANES) * rows[row, 3]
+        store(sums, label * LANES, load(sums, label * LANES) + (part + other))
+        added += part + other
+    return added
 
 
 @subroutine
@@ -210,21 +247,28 @@ def _choose_proxy(
 
 
 @subroutine
+def _is_compact(node: Node, query: Query) -> bool:
+    """Whether summing all of a node's rows is quicker than deciding which of them matter."""
+    return bool(
+        node.stop - node.start <= _FEW_ROWS and node.variance * query.kappa <= _SMALL_VARIANCE
+    )
+
+
+@subroutine
 def _sum_packet(
     packet: _Packet,
     tolerance: Lanes,
     sources: Sources,
     query: Query,
-    stack: Integers,
-    factors: Floats,
-    sums: Floats,
+    scratch: _Scratch,
 ) -> tuple[Lanes, Lanes]:
-    """Add to `sums`, in units of ``2 ** scale``. Returns that scale and the error bound."""
+    """Add to the sums, in units of ``2 ** scale``. Returns that scale and the error bound."""
+    stack, factors = scratch.stack, scratch.factors
     scale = least = total = error = broadcast(0.0)
     floor = broadcast(query.floor)
     if query.shape == VMF or query.shape == HALF_GAUSSIAN:
         scale = _survey(packet, sources, query, stack)
-        floor = exp2(0.0 - scale, query.precise) * query.floor
+        floor = exp2_above(0.0 - scale) * (query.floor / 1.07)
         least = broadcast(1.0)
     stack[0], height = 0, 1
     while height:
@@ -247,12 +291,12 @@ def _sum_packet(
         if grade >= 0:
             error += proxy_error
             run = sources.proxies[node.proxy].start[grade], sources.proxies[node.proxy].stop[grade]
-        elif node.first_child == node.end_child:
+        elif node.first_child == node.end_child or _is_compact(node, query):
             run = node.start + 0, node.stop + 0
         else:
             height = _push_children(packet, sources.nodes, node, stack, height)
             continue
-        total += _add_rows(packet, sources, query, run, masked, scale, sums)
+        total += _add_rows(packet, sources, query, run, masked, scale, scratch)
     return scale, error + total * (PRECISE_EXP_ERROR if query.precise else QUICK_EXP_ERROR)
 
 
@@ -264,12 +308,12 @@ def _walk(
     groups: Floats,
     tolerances: Floats,
     chosen: Integers,
-    scratch: tuple[Integers, Floats, Floats, Floats],
+    scratch: _Scratch,
     log_scales: Floats,
     values: Floats,
     errors: Floats,
 ) -> None:
-    stack, factors, staged, sums = scratch
+    factors, staged, sums = scratch.factors, scratch.staged, scratch.sums
     for grade in range(GRADES):
         factors[grade] = log2_kappa_factor(query.kappa, ORDERS[grade])
     for first in range(0, len(chosen), LANES):
@@ -282,9 +326,7 @@ def _walk(
         packet = _Packet(
             load(staged, 0), load(staged, LANES), load(staged, 2 * LANES), load(staged, 3 * LANES)
         )
-        scale, error = _sum_packet(
-            packet, load(staged, 4 * LANES), sources, query, stack, factors, sums
-        )
+        scale, error = _sum_packet(packet, load(staged, 4 * LANES), sources, query, scratch)
         store(staged, 0, scale * (1 / _LOG2_E))
         store(staged, LANES, error)
         for k in range(count):
@@ -293,7 +335,7 @@ def _walk(
             class_sums = load(sums, label * LANES)
             if any_lane(class_sums > 0.0) or any_lane(class_sums < 0.0):
                 for k in range(count):
-                    values[label, chosen[first + k]] = sums[label, k]
+                    values[label, chosen[first + k]] = sums[label * LANES + k]
                 store(sums, label * LANES, broadcast(0.0))
 
 
@@ -312,11 +354,12 @@ def walk(
     A target skips the sources in its own group; a negative group skips none. Returns each chosen
     target's bound on the sum over classes of its errors, in the units of its values.
     """
-    scratch = (
+    scratch = _Scratch(
         np.empty(STACK_SIZE, np.int64),
         np.empty(GRADES),
         np.empty((_PACKET_FIELDS, LANES)),
-        np.zeros((len(values), LANES)),
+        scratch_space(_RUN * LANES),
+        scratch_space(len(values) * LANES),
     )
     errors = np.empty(len(points))
     _walk(sources, query, points, groups, tolerances, chosen, scratch, log_scales, values, errors)
