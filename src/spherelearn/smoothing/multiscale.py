@@ -12,10 +12,12 @@ import numpy as np
 
 from spherelearn.runtime.arrays import Floats
 from spherelearn.smoothing.smoother import Smoother
-from spherelearn.summation import Block
+from spherelearn.summation import Block, Sums
+from spherelearn.summation.blocks import Ladder
 
 # A kernel this narrow (1e-11 radians) sees only copies of a location.
 LOCATION_KAPPA = 1e22
+_USUAL_LIFT = 32.0
 
 
 def sharpen(values: Floats, shares: Floats, power: float) -> Floats:
@@ -40,6 +42,22 @@ class MultiscaleRule:
     alphas: Floats
     power: float
 
+    def _trend(self, ladder: Ladder, smoother: Smoother, slack: Floats) -> Sums:
+        """The widest level. Where the power lifts a faint class, it lifts its error too."""
+        shares, slack = smoother.class_shares, slack / (self.power + 1)
+        # Even the rarest class must be seen well enough to tell whether it is lifted.
+        seen = 0.01 * shares[shares > 0].min() / max(smoother.tol, 1e-100)
+        first = np.where(slack * smoother.tol < 1, np.minimum(slack / _USUAL_LIFT, seen), slack)
+        log_scale, values = ladder(0, self.alphas[0], first)
+        sharpened = sharpen(values, shares, self.power)
+        lift = 2 * (sharpened / np.maximum(values, 1e-100)).max(axis=0)
+        again = (first * lift > slack) & (not smoother.sums.is_dense)
+        if again.any():
+            finer = ladder(0, self.alphas[0], np.where(again, slack / np.maximum(lift, 1), 1e100))
+            log_scale[again] = finer.log_scale[again]
+            sharpened[:, again] = sharpen(finer.values[:, again], shares, self.power)
+        return Sums(log_scale, sharpened)
+
     def probabilities(self, smoother: Smoother, points: Floats, priors: Floats) -> Floats:
         """Shape (n, classes), after Bayes' rule has replaced the class shares by `priors`."""
         shares = smoother.class_shares
@@ -53,14 +71,12 @@ class MultiscaleRule:
             ladder, carried = block.ladder(self.kappas), np.ones(len(block.rows))
             result = np.zeros((len(shares), len(carried)))
             for level in range(len(self.kappas) - 1, -1, -1):
-                alpha, slack = self.alphas[level], allowance / np.maximum(carried, 1e-200)
+                alpha, slack = self.alphas[level], allowance / np.maximum(carried, 1e-100)
                 if slack.min() * smoother.tol >= 1:
                     break
-                if level == 0:
-                    slack *= shares[present].min() / (self.power + 1)
-                log_scale, values = ladder(level, alpha, slack)
-                if level == 0:
-                    values = sharpen(values, shares, self.power)
+                log_scale, values = (
+                    ladder(level, alpha, slack) if level else self._trend(ladder, smoother, slack)
+                )
                 scale = np.exp(log_scale)
                 carried /= scale * values.sum(axis=0) + alpha
                 values *= scale * carried

@@ -46,7 +46,7 @@ class Ladder(Protocol):
     """The sums of one block at a list of kappas."""
 
     def __call__(self, level: int, floor: float = 0.0, slack: Floats | None = None) -> Sums:
-        """Sums at one of the kappas, in new arrays. Each level may be asked for once.
+        """Sums at one of the kappas, in new arrays.
 
         Over all classes they err by at most ``tol * slack * (total + floor)``. So a caller that
         will add `floor` to the total, or give a target little weight, can save work.

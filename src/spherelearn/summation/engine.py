@@ -90,18 +90,8 @@ class KernelSums:
             )
         shape = VMF if kernel is None else SHAPES.get(kernel.name)
         log_profile = np.negative if kernel is None else kernel.log_profile
-        self._problem = Problem(
-            points,
-            labels,
-            weights,
-            groups,
-            n_classes,
-            shape,
-            log_profile,
-            tol,
-            n_jobs,
-            noise is not None,
-        )
+        settings = n_classes, shape, log_profile, tol, n_jobs, noise is not None
+        self._problem = Problem(points, labels, weights, groups, *settings)
         self.axial, self.tol, self.n_jobs, self._noise = axial, tol, n_jobs, noise
         #: Whether the work is a matrix product, so that more kappas in one ladder cost little.
         self.is_dense = points.shape[1] > 3 or shape is None
@@ -149,7 +139,7 @@ class KernelSums:
         from spherelearn.summation.cube import morton_order
 
         # Neither sorting nor building the tree keeps every core busy, so they share them.
-        steps = [lambda: self._tree, lambda: morton_order(targets, self.n_jobs)]
+        steps: list[Callable[[], object]] = [lambda: self._tree, lambda: morton_order(targets, self.n_jobs)]
         n_jobs = self.n_jobs if len(targets) >= _MANY_TARGETS else 1
         tree, ordered = map_in_threads(lambda step: step(), steps, n_jobs, "Indexing")
         return cast("TreeMethod", tree).blocks(cast("Ordered", ordered), groups)

@@ -33,6 +33,7 @@ FEWEST_TARGETS = 48
 _LEAST_SAVING = 1.6
 # In kernel widths. Wider cells would hold sums of very different sizes.
 _WIDEST = 2.6
+_TIGHTEST = 1e-11
 _FARTHEST = 2.5
 _NEGLIGIBLE_DISTANCE = 12.0
 
@@ -111,7 +112,7 @@ def _plan(
             for row in range(node.start, node.stop):
                 count, tolerance = count + (tolerances[row] < 1), min(tolerance, tolerances[row])
             # The more targets share a grid, the cheaper it is to spare them a second sum.
-            tolerance /= min(max(count / 256, 16.0), 1000.0)
+            tolerance /= max(min(count / 256, 1000.0, tolerance / _TIGHTEST), 16.0)
             order_u, error_u = _order_for(half_u, kappa, math.log2(tolerance) - 2)
             order_v, error_v = _order_for(half_v, kappa, math.log2(tolerance) - 2)
             size = order_u * order_v

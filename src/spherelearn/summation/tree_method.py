@@ -18,8 +18,8 @@ from spherelearn.summation.walk import Query, Sources, walk
 
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1024, 32768
 _VALUES_IN_A_BLOCK = 2**20
-# Below this tolerance the quick exponential would use too much of the allowance.
-_QUICK_TOLERANCE = 1e-7
+# Rounding keeps proxies from doing better than this, and the plain sum does little better.
+_LEAST_TOLERANCE = 1e-12
 # Sums from which a group will be subtracted are this much more accurate.
 _CANCELLATION_MARGIN = 32
 _LARGEST_LISTED_GROUP = 128
@@ -126,19 +126,19 @@ class _TreeBlock:
     def ladder(self, kappas: Floats) -> Ladder:
         problem = self.method.problem
         assert problem.shape is not None
-        shape, precise = problem.shape, problem.tol < _QUICK_TOLERANCE
+        shape, least = problem.shape, min(max(problem.tol, 1e-17), _LEAST_TOLERANCE)
 
         def level(level: int, floor: float = 0.0, slack: Floats | None = None) -> Sums:
             # A tenth is kept for rounding, and for the step from a relative error to a log.
-            tolerance = max(0.9 * problem.tol, 1e-17)
-            tolerances = np.full(len(self.rows), tolerance) if slack is None else tolerance * slack
-            return self._sums(Query(float(kappas[level]), shape, float(floor), precise), tolerances)
+            factors = np.ones(len(self.rows)) if slack is None else slack
+            tolerances = np.maximum(0.9 * problem.tol * factors, least)
+            return self._sums(Query(float(kappas[level]), shape, float(floor)), tolerances)
 
         return level
 
     def nearest(self) -> Floats:
         sums, everyone = self._empty_sums(), np.arange(len(self.rows))
-        query, loose = Query(_NEAREST_KAPPA, VMF, 0.0, False), np.full(len(self.rows), np.inf)
+        query, loose = Query(_NEAREST_KAPPA, VMF, 0.0), np.full(len(self.rows), np.inf)
         self._walk(query, loose, everyone, sums)
         return np.maximum(sums.log_scale * (-2 / _NEAREST_KAPPA), 0.0)
 
@@ -180,7 +180,7 @@ class _TreeBlock:
             stricter = tolerances.copy()
             stricter[chosen[again]] *= allowed[again] / errors[again] / _CANCELLATION_MARGIN
             sums.values[:, chosen[again]] = 0.0
-            self._walk(query._replace(precise=True), stricter, chosen[again], sums)
+            self._walk(query, stricter, chosen[again], sums)
 
     def _sums_of_all(self, query: Query, tolerances: Floats, values: Floats) -> Floats | None:
         """Fill in unscaled sums with nothing left out, where they help; return their errors."""

@@ -43,6 +43,8 @@ _SURVEY_SLACK = 3.0
 _SHARE_OF_ALLOWANCE = 1 / 5
 # Signed weights magnify rounding by up to the Lebesgue constant of their grid.
 _LEBESGUE = 8.0
+# Below this tolerance the quick exponential would use too much of the allowance.
+_QUICK_TOLERANCE = 1e-8
 _PACKET_FIELDS = 5
 # The kernel values of this many rows stay in the first-level cache.
 _RUN = 132
@@ -65,7 +67,7 @@ class Query(NamedTuple):
     kappa: float
     shape: int
     floor: float
-    precise: bool
+    precise: bool = False
 
 
 class _Scratch(NamedTuple):
@@ -166,7 +168,7 @@ def _survey(packet: _Packet, sources: Sources, query: Query, stack: Integers) ->
 
 
 @subroutine
-def _distance_to_row(packet: _Packet, rows: Floats, row: int) -> Lanes:
+def _distance_to_row(packet: _Packet, rows: Floats, row: np.uint64) -> Lanes:
     return _squared_distance(packet, rows[row, 0], rows[row, 1], rows[row, 2])
 
 
@@ -249,9 +251,8 @@ def _choose_proxy(
 @subroutine
 def _is_compact(node: Node, query: Query) -> bool:
     """Whether summing all of a node's rows is quicker than deciding which of them matter."""
-    return bool(
-        node.stop - node.start <= _FEW_ROWS and node.variance * query.kappa <= _SMALL_VARIANCE
-    )
+    is_small = node.variance * query.kappa <= _SMALL_VARIANCE
+    return bool(is_small and node.stop - node.start <= _FEW_ROWS)
 
 
 @subroutine
@@ -361,6 +362,8 @@ def walk(
         scratch_space(_RUN * LANES),
         scratch_space(len(values) * LANES),
     )
+    if tolerances.take(chosen).min(initial=1.0) < _QUICK_TOLERANCE:
+        query = query._replace(precise=True)
     errors = np.empty(len(points))
     _walk(sources, query, points, groups, tolerances, chosen, scratch, log_scales, values, errors)
     return errors
