@@ -20,7 +20,7 @@ from spherelearn.summation.signed import CURVATURE
 
 MAX_ORDER = 24
 # A box thinner than this is a line, or a point. Grid points are also misplaced by this much.
-POSITION_ERROR = 2e-15
+POSITION_ERROR = 5e-16
 
 
 def _tables() -> tuple[Floats, Floats]:

@@ -122,7 +122,7 @@ def _plan(
                     cell = cells[n_cells]
                     cell.node, cell.first = index, n_points
                     cell.order_u, cell.order_v = order_u, order_v
-                    cell.error = mass * (error_u + error_v + 8 * POSITION_ERROR * math.sqrt(kappa))
+                    cell.error = mass * (error_u + error_v + 2 * POSITION_ERROR * math.sqrt(kappa))
                     place_grid(node, order_u, order_v, grid, n_points)
                     for point in range(n_points, n_points + size):
                         grid_tolerances[point] = tolerance
