@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spherelearn.io.cells import CellError, as_text, is_numeric
-from spherelearn.runtime.arrays import Booleans, Floats
+from spherelearn.runtime.arrays import Booleans, Floats, Integers
 
 
 class Notation(Enum):
@@ -68,7 +68,9 @@ _PARTS = ("whole", "minutes", "seconds")
 _HEMISPHERES = {Notation.LATITUDE: "NS", Notation.LONGITUDE: "EW", Notation.BEARING: "EW"}
 # A bearing such as S30W: where it starts from, and which way it turns.
 _QUADRANTS = {"NE": (0.0, 1), "SE": (180.0, -1), "SW": (180.0, 1), "NW": (360.0, -1)}
-_TO_SHAPE = bytes.maketrans(b"012345678", b"999999999")
+_TO_SHAPE = bytes.maketrans(b"012345678,", b"999999999.")
+# A double holds a whole number of this many digits exactly.
+_EXACT_DIGITS = 15
 
 
 @dataclass(frozen=True)
@@ -152,16 +154,30 @@ def _read_shape(text: str, notation: Notation) -> _Shape | None:
 
 def _shapes(text: pa.Array) -> pa.Array:
     validity, offsets, data = text.buffers()
-    digits_hidden = pa.py_buffer(data.to_pybytes().translate(_TO_SHAPE))
-    buffers = [validity, offsets, digits_hidden]
+    buffers = [validity, offsets, pa.py_buffer(data.to_pybytes().translate(_TO_SHAPE))]
     return pa.Array.from_buffers(text.type, len(text), buffers, offset=text.offset)
 
 
-def _evaluate(shape: _Shape, cells: pa.Array) -> tuple[Floats, Booleans]:
-    """The values of cells of one shape, and which have a part out of range."""
-    total, wrong = np.zeros(len(cells)), np.zeros(len(cells), dtype=bool)
+def _number_at(written: str, span: tuple[int, int], text: pa.Array, rows: Integers) -> Floats:
+    """The number in one `span` of characters of each of these rows, whose shape is `written`."""
+    number, start = written[slice(*span)], len(written[: span[0]].encode())
+    if len(number) > _EXACT_DIGITS or number.strip("9."):
+        part = pc.utf8_slice_codeunits(text.take(rows), *span)
+        return np.asarray(pc.replace_substring(part, ",", ".").cast(pa.float64()).to_numpy())
+    offsets, data = text.buffers()[1:]
+    starts = np.frombuffer(offsets, np.int32, len(text), 4 * text.offset).take(rows).astype(np.intp)
+    codes, whole = np.frombuffer(data, np.uint8), np.zeros(len(rows))
+    for at in (at for at, character in enumerate(number, start) if character == "9"):
+        whole *= 10
+        whole += codes[at:].take(starts) - ord("0")
+    return whole / float(10 ** len(number.partition(".")[2]))
+
+
+def _evaluate(shape: _Shape, written: str, text: pa.Array, rows: Integers) -> tuple[Floats, Booleans]:
+    """The values of the rows of one shape, and which have a part out of range."""
+    total, wrong = np.zeros(len(rows)), np.zeros(len(rows), dtype=bool)
     for place, span in enumerate(shape.spans):
-        part = pc.utf8_slice_codeunits(cells, *span).cast(pa.float64()).to_numpy()
+        part = _number_at(written, span, text, rows)
         total += part / 60**place
         if place:  # Rounding leaves 60.0 seconds in real catalogues.
             wrong |= part >= 60 if place == 1 else part > 60
@@ -170,9 +186,10 @@ def _evaluate(shape: _Shape, cells: pa.Array) -> tuple[Floats, Booleans]:
 
 
 def _parse_text(text: pa.Array, notation: Notation) -> Angles:
-    text = pc.replace_substring(pc.utf8_trim_whitespace(text.fill_null("")), ",", ".")
+    text = pc.utf8_trim_whitespace(text.fill_null(""))
     encoded = _shapes(text).dictionary_encode()
-    codes = encoded.indices.to_numpy()
+    # Small integers sort in linear time.
+    codes = encoded.indices.to_numpy().astype(np.min_scalar_type(len(encoded.dictionary)))
     order, ends = np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))
     angles = Angles(np.empty(len(text)), np.empty(len(text), bool), np.empty(len(text), bool))
     for code, written in enumerate(encoded.dictionary):
@@ -180,7 +197,7 @@ def _parse_text(text: pa.Array, notation: Notation) -> Angles:
         shape = _read_shape(written.as_py(), notation)
         if shape is None:
             raise CellError(int(rows[0]), f"cannot be read as {_EXPECTED[notation]}")
-        angles.values[rows], wrong = _evaluate(shape, text.take(rows))
+        angles.values[rows], wrong = _evaluate(shape, written.as_py(), text, rows)
         if wrong.any():
             problem = "has hours, degrees, minutes or seconds out of range"
             raise CellError(int(rows[wrong.argmax()]), problem)

@@ -14,6 +14,7 @@ from spherelearn.io.angles import Notation, parse_angles
 from spherelearn.io.cells import Batch, CellError, as_text, is_numeric, listed
 from spherelearn.runtime.arrays import Floats, Integers
 
+CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _MOST_LOOKALIKES = 5
 
 
@@ -27,16 +28,18 @@ class Labels:
     @classmethod
     def read(cls, cells: pa.Array) -> "Labels":
         """Spaces around a label, and the two ways that Unicode has to write é, do not count."""
-        typed = as_text(cells).fill_null("").dictionary_encode()
+        is_coded = cells.type == CODED_TEXT and not (cells.null_count or cells.dictionary.null_count)
+        typed = cells if is_coded else as_text(cells).fill_null("").dictionary_encode()
         tidy = [unicodedata.normalize("NFC", name).strip() for name in typed.dictionary.to_pylist()]
         merged = pa.array(tidy, pa.string()).dictionary_encode()
-        codes = merged.indices.to_numpy().astype(np.int64)[typed.indices.to_numpy()]
+        codes = merged.indices.to_numpy().astype(np.int64).take(typed.indices.to_numpy())
         return cls(np.array(merged.dictionary.to_pylist(), dtype=object), codes)
 
     @property
     def is_blank(self) -> NDArray[np.bool_]:
         """Which rows have no label."""
-        return np.asarray((self.names == "")[self.codes])
+        blank = self.names == ""
+        return blank.take(self.codes) if blank.any() else np.zeros(len(self.codes), np.bool_)
 
 
 def lookalike_notes(classes: list[str]) -> list[str]:

@@ -2,10 +2,10 @@
 
 import datetime
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 
 from spherelearn.io.limits import MAX_COLUMNS, check_limit
 from spherelearn.runtime.arrays import Integers
+
+Types: TypeAlias = Mapping[str, pa.DataType]
 
 _LONGEST_QUOTED = 40
 _MOST_LISTED = 25
@@ -73,6 +75,7 @@ class Cells:
     group : the column that says which rows repeat one observation, where the format has one.
     notes : remarks for the user. Reading the batches may add to them.
     features : the original features of a GeoJSON file.
+    at_once : a quicker way to do what `read` does, which may decline by returning None.
     """
 
     header: Sequence[str]
@@ -85,13 +88,17 @@ class Cells:
     group: str | None = None
     notes: list[str] = field(default_factory=list)
     features: list[dict[str, Any]] | None = None
+    at_once: Callable[[Sequence[str], Types], Batch | None] | None = None
 
     def __post_init__(self) -> None:
         self.names = column_names(self.header)
 
-    def read(self, names: Sequence[str]) -> Batch:
-        """All the rows of these columns."""
-        batches = list(self.batches(list(dict.fromkeys(names))))
+    def read(self, names: Sequence[str], types: Types | None = None) -> Batch:
+        """All the rows of these columns. Text may come as the `types` suggested for it."""
+        names = list(dict.fromkeys(names))
+        if self.at_once and (whole := self.at_once(names, types or {})):
+            return whole
+        batches = list(self.batches(names))
         table = pa.concat_tables([batch.table for batch in batches])
         places = np.concatenate([batch.places for batch in batches])
         return Batch(table, places, batches[0].place_name)

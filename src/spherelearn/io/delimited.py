@@ -6,6 +6,7 @@ goes to the `csv` module, which is slower but can say on which line something is
 
 import csv
 import io
+import mmap
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,10 +17,9 @@ from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from spherelearn.io.cells import Batch, Cells, column_names
+from spherelearn.io.cells import Batch, Cells, Types, column_names
 from spherelearn.io.columns import Request
 from spherelearn.io.header import find_start, is_units_row
 from spherelearn.io.limits import (
@@ -28,10 +28,12 @@ from spherelearn.io.limits import (
     MAX_ROWS_ABOVE_HEADER,
     check_limit,
 )
-from spherelearn.io.sources import open_text
 from spherelearn.runtime.progress import track
+from spherelearn.runtime.threads import spans
 
 BLOCK_CHARACTERS = 4 * 2**20
+# Arrow declines a row that spans three such blocks, so it never passes a cell beyond the limit.
+_ARROW_BYTES = 2**18
 
 # In order of preference: a comma beside a semicolon is a decimal mark.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
@@ -111,6 +113,14 @@ def _record(
     return cells, len(taken)
 
 
+def _end_of_rows(data: bytes | mmap.mmap) -> int:
+    """The length without the line endings that close the data."""
+    end = len(data)
+    while end and data[end - 1] in b"\r\n":
+        end -= 1
+    return end
+
+
 @dataclass
 class _Body:
     """The rows below the header. `fields` counts empty cells after trailing separators too."""
@@ -132,47 +142,74 @@ class _Body:
             expected = self.path.stat().st_size // BLOCK_CHARACTERS + 1
             for block in track(chain([next(blocks, "")], blocks), "Reading", expected):
                 batch, line = self._regular(block, line) or self._irregular(block, line, lines)
-                for column in batch.table.columns:
-                    if column.nbytes > MAX_CELL_CHARACTERS:
-                        longest = pc.max(pc.binary_length(column)).as_py() or 0
-                        check_limit(longest, MAX_CELL_CHARACTERS, "A cell has {} characters")
                 batch = batch.without_blank_rows()
                 yield Batch(batch.table.select(names or self.names), batch.places, "Line")
 
+    def at_once(self, names: Sequence[str], types: Types) -> Batch | None:
+        """A tidy UTF-8 file in one call to Arrow, which converts to `types` if it can."""
+        if self.separator == _SPACES or not self.encoding.startswith("utf_8"):
+            return None
+        with self.path.open(encoding="utf_8", newline="") as text:
+            offset = sum(len(line.encode()) for line in islice(_lines(text), self.first_line - 1))
+        with self.path.open("rb") as file:
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        # Arrow fails only at the end, so the first rows show whether to try for numbers.
+        opening = data[offset : data.rfind(b"\n", offset, offset + _SNIFFED_CHARACTERS) + 1]
+        table = None
+        if self._parse(opening, 0, names, types) is not None:
+            table = self._parse(data, offset, names, types)
+        if table is None:
+            table = self._parse(data, offset, names, {})
+        if table is None or all(column.null_count for column in table.columns):
+            return None  # Some rows may be blank.
+        return Batch(table, np.arange(self.first_line, self.first_line + len(table)), "Line")
+
     def _regular(self, block: str, line: int) -> tuple[Batch, int] | None:
         if self.separator != _SPACES:
-            if '"' in block and f'{self.separator} "' in block:
-                return None
             data = block.encode()
         elif any(special in block for special in _SPECIAL_WHEN_ALIGNED):
             return None
         else:
             data = _single_spaced(block.encode())
-        rows = data.rstrip(b"\r\n")
-        if rows[rows.rfind(b"\n") + 1 :].count(b'"') % 2:
-            return None  # The last row may go on in the next block.
-        fields = [str(number) for number in range(self.fields)]
+        table = self._parse(data, 0, self.names, {})
+        if table is None:
+            return None
+        following = line + len(table) - 1 + data[_end_of_rows(data) :].count(b"\n")
+        return Batch(table, line + np.arange(len(table))), following
+
+    def _parse(
+        self, data: bytes | mmap.mmap, start: int, names: Sequence[str], types: Types
+    ) -> pa.Table | None:
+        """The columns `names`, or None unless each line from `start` is one whole row."""
+        end = _end_of_rows(data)
+        if data.find(b'"', start) >= 0 and (
+            data.find(f'{self.separator} "'.encode(), start) >= 0
+            # The last row may go on in the next block.
+            or data[max(data.rfind(b"\n", start, end), start) : end].count(b'"') % 2
+        ):
+            return None
+        # No name in a header starts with a space.
+        extras = [f" {number}" for number in range(len(self.names), self.fields)]
+        types = {**dict.fromkeys([*names, *extras], pa.string()), **types}
         try:
             table = arrow_csv.read_csv(
-                pa.BufferReader(data),
-                arrow_csv.ReadOptions(column_names=fields),
+                pa.BufferReader(pa.py_buffer(data)[start:]),
+                arrow_csv.ReadOptions(column_names=[*self.names, *extras], block_size=_ARROW_BYTES),
                 arrow_csv.ParseOptions(delimiter=self.separator),
                 arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(fields, pa.string()),
+                    column_types=types,
+                    include_columns=list(types),
                     null_values=[""],
                     strings_can_be_null=True,
-                    check_utf8=False,
                 ),
             )
         except pa.ArrowInvalid:
             return None
-        width, breaks = len(self.names), rows.count(b"\n")
-        overflows = any(extra.null_count < len(table) for extra in table.columns[width:])
-        if len(table) != breaks + 1 or overflows:
+        codes = np.frombuffer(data, np.uint8)[start:end]
+        breaks = sum(np.count_nonzero(codes[part] == ord("\n")) for part in spans(len(codes), 2**18))
+        if len(table) != breaks + 1 or any(table[name].null_count < len(table) for name in extras):
             return None
-        table = table.select(range(width)).rename_columns(self.names)
-        following = line + breaks + data[len(rows) :].count(b"\n")
-        return Batch(table, line + np.arange(len(table))), following
+        return table.select(names)
 
     def _irregular(self, block: str, line: int, rest: Iterator[str]) -> tuple[Batch, int]:
         own = io.StringIO(block, newline="")
@@ -180,6 +217,9 @@ class _Body:
         rows, places = [], []
         for written in own:
             cells, taken = self._row(written, following, line)
+            if taken > 1 or len(written) > MAX_CELL_CHARACTERS:
+                longest = max(map(len, cells), default=0)
+                check_limit(longest, MAX_CELL_CHARACTERS, "A cell has {} characters")
             if cells:
                 rows.append(cells)
                 places.append(line)
@@ -239,11 +279,11 @@ def _fitted_to_rows(header: list[str], rows: list[list[str]]) -> list[str]:
     return header[: used + 1]
 
 
-def read_delimited(path: Path, request: Request) -> Cells:
+def read_delimited(path: Path, encoding: str, request: Request) -> Cells:
     """Open a text table."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    with open_text(path) as text:
-        encoding, head = text.encoding, _head(text)
+    with path.open(encoding=encoding, newline="") as text:
+        head = _head(text)
 
     @cache
     def separator_of(number: int) -> str:
@@ -264,7 +304,7 @@ def read_delimited(path: Path, request: Request) -> Cells:
         names = column_names([""] * len(header))
         body = _Body(path, encoding, separator, first + 1, names, len(names))
         origin += f", no header, from line {first + 1}" if first else ", no header"
-        return Cells([""] * len(names), body.batches, origin, notes=body.notes)
+        return Cells([""] * len(names), body.batches, origin, notes=body.notes, at_once=body.at_once)
 
     written, taken = _without_marker(head[first], separator), 1
     if separator != _SPACES:
@@ -283,4 +323,4 @@ def read_delimited(path: Path, request: Request) -> Cells:
     fields = max(len(header), len(rows[0]) if rows else 0)
     body = _Body(path, encoding, separator, first + 1, column_names(header), fields)
     origin += f", header on line {start.row + 1}" if start.row else ""
-    return Cells(header, body.batches, origin, units, notes=body.notes)
+    return Cells(header, body.batches, origin, units, notes=body.notes, at_once=body.at_once)

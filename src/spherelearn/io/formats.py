@@ -146,7 +146,7 @@ def _read_file(path: Path, request: Request) -> Cells:
         return _read_geojson(path)
     if opening and MAGIC_TITLE.fullmatch(opening.splitlines()[0]):
         return read_magic(path, request)
-    return read_delimited(path, request)
+    return read_delimited(path, text.encoding, request)
 
 
 @contextmanager

@@ -10,8 +10,10 @@ from spherelearn.io.angles import Angles, Notation, compass_bearing, parse_angle
 from spherelearn.io.cells import Batch, CellError, as_text, is_numeric, quoted
 from spherelearn.io.columns import Selection
 from spherelearn.runtime.arrays import Booleans, Floats
+from spherelearn.runtime.threads import map_in_threads
 
 _ADVICE = "Correct it, or give it to --missing if it stands for no value."
+_ROWS_FOR_THREADS = 50_000
 _SMALLEST_PROJECTED = 10_000.0
 # A right angle rounded to 1.571 radians is a little over 90 degrees.
 _ROUNDING_DEGREES = 0.06
@@ -144,7 +146,8 @@ class Plan:
         if self.selection.roles == ("strike", "dip"):
             strike, dip = self.columns
             return [strike.parse(batch), dip.parse(batch, self._dip_and_side(batch)[0])]
-        return [column.parse(batch) for column in self.columns]
+        n_jobs = None if len(batch.table) > _ROWS_FOR_THREADS else 1
+        return map_in_threads(lambda column: column.parse(batch), self.columns, n_jobs, "Reading")
 
     def assemble(self, parsed: list[Angles], batch: Batch) -> Floats:
         """The second half of `directions`."""

@@ -80,6 +80,12 @@ class Planner:
             extra += filter(None, [self._quadrant(), self._strike()])
         return [*selection.names, *extra]
 
+    @property
+    def plain_names(self) -> list[str]:
+        """Those of `names` that mean the same as numbers as they do as text."""
+        names = self.names
+        return names if names == list(self._selection.names) and not self._request.missing else []
+
     def settle(self, batch: Batch) -> tuple[Plan, Floats]:
         """The plan, and the directions of the batch on which it was settled."""
         if self._request.period and self._selection.coordinates != "angle":
@@ -222,6 +228,9 @@ class Planner:
             return
 
         def stays_within(limit: float, angles: Angles) -> bool:
+            first = np.abs(angles.values[:1000][~angles.marked[:1000]])
+            if ((first > limit) & (first < 90)).any():
+                return False
             plain = angles.values[~(angles.marked | np.isnan(angles.values))]
             beyond = plain[np.abs(plain) > limit]
             is_coded = (np.abs(beyond[:100]) >= 90).all() and is_sentinel(beyond).all()

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES
 from spherelearn.io.annotations import (
+    CODED_TEXT,
     Labels,
     area_weights,
     has_decimal_commas,
@@ -139,7 +140,11 @@ def read_table(
         label_name = None if beside else _find(label, cells)
         weight_name = None if by_area else _find(weight, cells)
         group_name = _find(group, cells) or cells.group
-        batch = cells.read([*planner.names, *filter(None, [label_name, weight_name, group_name])])
+        others = list(filter(None, [label_name, weight_name, group_name]))
+        types = {name: pa.float64() for name in planner.plain_names if name not in others}
+        if label_name and label_name not in (*planner.names, weight_name):
+            types[label_name] = CODED_TEXT
+        batch = cells.read([*planner.names, *others], types)
     if not len(batch.table):
         raise ValueError(f"There are no rows below the header in {source_name(source)}.")
     plan, X = planner.settle(batch)
@@ -157,7 +162,8 @@ def read_table(
         weights = read_weights(batch, weight_name, commas)
         lacking["weight"] = np.isnan(weights)
     rows, omissions = _complete_rows(lacking, batch)
-    X = X if len(rows) == len(X) else X[rows]
+    kept = slice(None) if len(rows) == len(X) else rows
+    X, codes = X[kept], np.empty(0, np.int64) if labels is None else labels.codes[kept]
     description = [
         f"Read {len(rows):,} rows from {source_name(source)} ({cells.origin}).",
         *planner.description,
@@ -165,7 +171,7 @@ def read_table(
         *omissions,
     ]
     if labels is not None:
-        classes = labels.names[np.flatnonzero(np.bincount(labels.codes[rows]))].tolist()
+        classes = labels.names[np.flatnonzero(np.bincount(codes))].tolist()
         description.append(
             f"Labels from {quoted(label_name or str(label))}: {len(classes):,} classes."
         )
@@ -183,12 +189,11 @@ def read_table(
         if group is None and len(set(groups)) == len(groups):
             groups = None
         else:
-            codes = None if labels is None else labels.codes[rows]
-            description += _group_notes(group_name, groups, X, codes)
+            description += _group_notes(group_name, groups, X, None if labels is None else codes)
     axial = axial or coordinates in AXIAL_COORDINATES
     if axial:
         description.append("Opposite directions count as the same axis.")
-    y = None if labels is None else labels.names[labels.codes[rows]]
+    y = None if labels is None else labels.names.take(codes)
     return Table(
         X, coordinates, plan.period, axial, y, weights, groups, rows, description, label_name, plan
     )
