@@ -181,3 +181,13 @@ def test_nearest_source(seed, sample, d, n):
     squared = cdist(points, points, "sqeuclidean") + np.diag(np.full(n, np.inf))
     found = KernelSums(points, groups=np.arange(n)).nearest(points, np.arange(n))
     np.testing.assert_allclose(found, squared.min(axis=1), atol=1e-21 if d < 4 else 1e-14)
+
+
+@given(seeds, st.floats(0.01, 90), st.sampled_from([1e-3, 1e-6, 1e-10]), st.sampled_from([8, 5000]))
+def test_wide_kernels_over_the_globe(seed, kappa, tol, n_targets):
+    rng = np.random.default_rng(seed)
+    points, labels, weights = random_problem(rng, referee.clustered, 6000, 3, 3)
+    targets = referee.on_cube_corners_and_edges(rng, n_targets)
+    engine = KernelSums(points, labels, weights, n_classes=3, tol=tol)
+    exact = referee.log_sums(points, targets[:100], kappa, labels, weights, n_classes=3)
+    assert_promise(class_log_sums(engine, targets, [kappa], 3)[0][:, :100], exact, tol)

@@ -139,14 +139,17 @@ class KernelSums:
         from spherelearn.summation.cube import morton_order
 
         # Neither sorting nor building the tree keeps every core busy, so they share them.
-        steps: list[Callable[[], object]] = [lambda: self._tree, lambda: morton_order(targets, self.n_jobs)]
+        steps: list[Callable[[], object]] = [
+            lambda: self._tree,
+            lambda: morton_order(targets, self.n_jobs),
+        ]
         n_jobs = self.n_jobs if len(targets) >= _MANY_TARGETS else 1
         tree, ordered = map_in_threads(lambda step: step(), steps, n_jobs, "Indexing")
         return cast("TreeMethod", tree).blocks(cast("Ordered", ordered), groups)
 
     def map(self, function: Callable[[Block], Result], blocks: list[Block]) -> list[Result]:
         """Apply `function` to every block, on threads."""
-        with single_threaded_blas() if self.is_dense and len(blocks) > 1 else nullcontext():
+        with single_threaded_blas() if len(blocks) > 1 else nullcontext():
             return map_in_threads(function, blocks, self.n_jobs, "Summing kernels")
 
     def collect(

@@ -5,6 +5,7 @@ its neighbours'. The caller compares the bound with each target's allowance, and
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from spherelearn.summation.chebyshev import (
 )
 from spherelearn.summation.lanes import LANES, broadcast, load, scratch_space, store
 from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes
-from spherelearn.summation.walk import Query, Sources, walk
+from spherelearn.summation.walk import Query
 
 FEWEST_TARGETS = 48
 _LEAST_SAVING = 1.6
@@ -184,7 +185,8 @@ def _interpolate(
 
 
 def interpolate(
-    sources: Sources,
+    sources: Nodes,
+    sum_at: Callable[[Query, Floats, Floats, Integers, Floats], Floats],
     query: Query,
     targets: Nodes,
     points: Floats,
@@ -199,26 +201,15 @@ def interpolate(
     grid, grid_tolerances = np.empty(points.shape), np.empty(len(points))
     stacks = np.empty(STACK_SIZE, np.int64), np.empty(STACK_SIZE, np.int64)
     n_cells, size = _plan(
-        targets, sources.nodes, query.kappa, tolerances, stacks, cells, grid, grid_tolerances
+        targets, sources, query.kappa, tolerances, stacks, cells, grid, grid_tolerances
     )
     if not n_cells:
         return None
-    log_scales, grid_values = np.empty(size), np.zeros((len(values), size))
-    grid_errors = walk(
-        sources,
-        query,
-        grid[:size],
-        np.full(size, -1.0),
-        grid_tolerances,
-        np.arange(size),
-        log_scales,
-        grid_values,
-    )
-    scales = np.exp(log_scales)
-    grid_values *= scales
+    grid_values = np.zeros((len(values), size))
+    grid_errors = sum_at(query, grid[:size], grid_tolerances[:size], np.arange(size), grid_values)
     errors = np.full(len(points), np.inf)
     scratch = scratch_space(BASIS_SIZE), np.empty(len(values), np.int64)
     _interpolate(
-        targets, points, cells[:n_cells], grid_values, grid_errors * scales, scratch, values, errors
+        targets, points, cells[:n_cells], grid_values, grid_errors, scratch, values, errors
     )
     return errors

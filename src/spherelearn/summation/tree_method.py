@@ -10,12 +10,14 @@ from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import spans
 from spherelearn.summation.blocks import Block, Ladder, Members, Problem, Sums
 from spherelearn.summation.cube import Ordered, morton_order
+from spherelearn.summation.harmonics import Harmonics
 from spherelearn.summation.interpolation import FEWEST_TARGETS, interpolate
 from spherelearn.summation.proxies import add_proxies
 from spherelearn.summation.quadtree import Nodes, build_quadtree
 from spherelearn.summation.shapes import VMF
 from spherelearn.summation.walk import Query, Sources, walk
 
+_GLOBAL_VARIANCE = 0.1
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1024, 32768
 _VALUES_IN_A_BLOCK = 2**20
 # Rounding keeps proxies from doing better than this, and the plain sum does little better.
@@ -48,6 +50,27 @@ class TreeMethod:
         nodes = build_quadtree(keys, points, weights, lane_groups)
         proxies = add_proxies(nodes, self.problem, self.approximates)
         self.sources = Sources(nodes, *proxies, lane_groups)
+        is_global = problem.points.shape[1] == 3 and nodes[0]["variance"] > _GLOBAL_VARIANCE
+        self.harmonics = Harmonics(self.problem) if self.approximates and is_global else None
+
+    def series(self, query: Query, tolerances: Floats) -> tuple[Floats, float] | None:
+        """The harmonic series to use, if that is the quickest way."""
+        return self.harmonics and self.harmonics.series(query.kappa, tolerances.min(initial=1.0))
+
+    def sum_unscaled(
+        self, query: Query, points: Floats, tolerances: Floats, chosen: Integers, values: Floats
+    ) -> Floats:
+        """Fill the `chosen` columns of `values`, with nothing left out. Returns their errors."""
+        if self.harmonics and (series := self.series(query, tolerances[chosen])):
+            self.harmonics.fill(series[0], points, chosen, values)
+            return np.full(len(chosen), series[1])
+        log_scales, no_groups = np.zeros(len(points)), np.full(len(points), -1.0)
+        errors = walk(
+            self.sources, query, points, no_groups, tolerances, chosen, log_scales, values
+        )
+        scales = np.exp(log_scales)
+        values *= scales
+        return np.asarray(errors[chosen] * scales[chosen] + np.finfo(np.float64).tiny)
 
     def _renumber(self, groups: Integers) -> Integers:
         """Number groups in Morton order, so that a node's range of numbers tells what it holds."""
@@ -188,28 +211,19 @@ class _TreeBlock:
         if not method.approximates:
             return None
         if len(self.rows) >= FEWEST_TARGETS:
-            errors = interpolate(
-                method.sources, query, self._tree, self._points, tolerances, values
-            )
-        if self.groups is None or not method.is_scattered:
+            sources = method.sources.nodes, method.sum_unscaled
+            errors = interpolate(*sources, query, self._tree, self._points, tolerances, values)
+        # A scattered group is in most nodes, where it would bar a walk from using their proxies.
+        if self.groups is not None and method.is_scattered:
+            tolerances = np.where(tolerances < 1, tolerances / _CANCELLATION_MARGIN, tolerances)
+        elif method.series(query, tolerances) is None:
             return errors
-        # A scattered group is in most nodes, where it would bar the use of proxies.
         if errors is None:
             errors = np.full(len(self.rows), np.inf)
         rest = np.flatnonzero(np.isinf(errors) & (tolerances < 1))
-        errors[rest] = self._unscaled_walk(method, query, tolerances, rest, values)
+        if rest.size:
+            errors[rest] = method.sum_unscaled(query, self._points, tolerances, rest, values)
         return errors
-
-    def _unscaled_walk(
-        self, method: TreeMethod, query: Query, tolerances: Floats, chosen: Integers, values: Floats
-    ) -> Floats:
-        log_scales, strict = np.zeros(len(self.rows)), tolerances / _CANCELLATION_MARGIN
-        errors = walk(
-            method.sources, query, self._points, self._no_groups, strict, chosen, log_scales, values
-        )
-        scales = np.exp(log_scales)
-        values *= scales
-        return np.asarray(errors[chosen] * scales[chosen] + np.finfo(np.float64).tiny)
 
     def _subtract_own_group(
         self, query: Query, tolerances: Floats, values: Floats, errors: Floats
@@ -218,7 +232,8 @@ class _TreeBlock:
         chosen = np.flatnonzero(np.isfinite(errors))
         if self.own_group is not None:
             own = np.zeros_like(values)
-            errors[chosen] += self._unscaled_walk(self.own_group, query, tolerances, chosen, own)
+            strict = tolerances / _CANCELLATION_MARGIN
+            errors[chosen] += self.own_group.sum_unscaled(query, self._points, strict, chosen, own)
             values -= own
             return
         problem = self.method.problem
