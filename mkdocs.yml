@@ -1,0 +1,42 @@
+site_name: spherelearn
+site_description: Classify directional data and test whether groups differ
+theme:
+  name: mkdocs
+  highlightjs: false
+markdown_extensions: [tables]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: { warn_unknown_params: false, warnings: false }
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            heading_level: 3
+            inherited_members: true
+            filters: ["!^_", "!_at$", "!^check_state$"]
+nav:
+  - Start: index.md
+  - Using:
+      - choosing.md
+      - input.md
+      - commands.md
+      - comparing.md
+      - parametric.md
+      - tests.md
+      - pictures.md
+      - forecast.md
+      - clusters.md
+      - model-files.md
+  - Method:
+      - mathematics.md
+      - theory.md
+      - engine.md
+      - benchmarks.md
+  - api.md
+  - contributing.md
