@@ -12,7 +12,8 @@ from spherelearn.dask.partitions import reduce_in_pairs, row_blocks
 from spherelearn.geometry.coordinates import to_points
 from spherelearn.geometry.samples import check_weights, encode
 from spherelearn.models.base import MAX_CLASSES, DirectionalEstimator
-from spherelearn.models.kernel_base import KernelEstimator, training_rows
+from spherelearn.models.kernel_base import training_rows
+from spherelearn.models.kernel_batches import BatchKernelEstimator
 from spherelearn.models.parametric import ParametricClassifier, merge_summaries
 from spherelearn.smoothing.summary import DEFAULT_MEMORY, Summary
 
@@ -39,7 +40,7 @@ def summarise(
         raise ValueError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
     if isinstance(model, ParametricClassifier):
         return classes, model.statistics_at(points, labels, len(classes), weights)
-    assert isinstance(model, KernelEstimator)
+    assert isinstance(model, BatchKernelEstimator)
     recipe = model.summary_recipe(points.shape[1], memory)
     return Summary.of(training_rows(points, labels, weights, None), classes, recipe)
 
@@ -59,7 +60,7 @@ def fit_parts(model: Model, parts: list[Any]) -> Model:
     model.__dict__.pop("feature_names_in_", None)
     if isinstance(model, ParametricClassifier):
         model.fit_statistics(*whole)
-    elif isinstance(model, KernelEstimator):
+    elif isinstance(model, BatchKernelEstimator):
         model.fit_summary(whole)
     return model
 
@@ -88,7 +89,7 @@ def fit(
     The Kent, Fisher and Bingham models come out as they would in memory. A kernel model keeps a
     summary of at most `memory` bytes; see its `density_floor_`.
     """
-    if not isinstance(model, KernelEstimator | ParametricClassifier):
+    if not isinstance(model, BatchKernelEstimator | ParametricClassifier):
         raise ValueError(f"Expected a spherelearn estimator, not {type(model).__name__}.")
     if is_classifier(model) and y is None:
         raise ValueError(f"{type(model).__name__} needs the labels y.")

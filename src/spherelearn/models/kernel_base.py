@@ -1,18 +1,14 @@
 """What the kernel estimators share: their training rows, and the sums over them."""
 
-import logging
 import math
 from abc import abstractmethod
-from dataclasses import asdict, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.metaestimators import available_if
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from spherelearn.geometry.coordinates import from_points
 from spherelearn.geometry.samples import encode
 from spherelearn.geometry.widths import Width
 from spherelearn.models.base import DirectionalEstimator, require_shape
@@ -25,18 +21,12 @@ from spherelearn.smoothing.search import Columns
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation.signed import Noise
 
-if TYPE_CHECKING:
-    from spherelearn.smoothing.summary import Recipe, Summary
-
 Kappa: TypeAlias = float | Width | str
-Method = TypeVar("Method")
 
 # A width of 1e-12 radians is near the rounding of the coordinates themselves.
 MAX_KAPPA = 1e24
 MAX_ROWS = 2**29
 _NEGLIGIBLE_WEIGHT = 1e-100
-
-_logger = logging.getLogger("spherelearn")
 
 
 def fixed_kappa(value: object, selectors: tuple[str, ...]) -> float:
@@ -50,15 +40,6 @@ def fixed_kappa(value: object, selectors: tuple[str, ...]) -> float:
             f'"2 deg", or one of {names}; not {value!r}.'
         )
     return float(kappa)
-
-
-def needs_fixed_kappa(method: Method) -> Method:
-    """Offer a method only on models whose kappa is given, rather than left to a selector."""
-
-    def is_fixed(model: Any) -> bool:
-        return not isinstance(model.kappa, str) or Width.parse(model.kappa) is not None
-
-    return cast(Method, available_if(is_fixed)(method))
 
 
 def require_kappas(name: str, value: object, *shape: int) -> None:
@@ -134,71 +115,6 @@ class KernelEstimator(DirectionalEstimator):
             kappa = float(np.max(self.kappa_))
             is_far |= smoother.sums.log_sums(points, kappa) < math.log(smoother.floor(kappa))
         return is_far
-
-    @property
-    def density_floor_(self) -> float:
-        """For a summary at one kappa, the total density below which `tol` may not hold."""
-        smoother, kappa = self._smoother(), float(np.max(self.kappa_))
-        if smoother.noise is None:
-            return 0.0
-        return smoother.floor(kappa) * math.exp(
-            smoother.kernel.log_constant(self.dimension_, kappa)
-        )
-
-    def summary_recipe(self, dimension: int, memory: float) -> "Recipe":
-        """How to summarise rows for this model within `memory` bytes."""
-        from spherelearn.smoothing.summary import Recipe
-        from spherelearn.summation.fixed_cells import FixedCells
-
-        self._check_settings()
-        kappa, selector = self._fixed_kappa(), getattr(self, "kappa", None)
-        if kappa is None and selector in ("least-squares", "rule-of-thumb", "plug-in"):
-            raise ValueError(f'kappa="{selector}" needs all the rows in memory. Use "likelihood".')
-        cells = None
-        if dimension <= 3 and self._kernel().name == "vmf" and self.tol > 0:
-            cells = FixedCells() if kappa is None else FixedCells.for_kappa(np.max(kappa), self.tol)
-        return Recipe(cells, kappa is not None, self.is_axial, memory)
-
-    def fit_summary(self, summary: "Summary") -> Self:
-        """Fit to the merged summaries of batches, made by `summary_recipe`."""
-        cells = summary.recipe.cells
-        self._set_totals(summary.classes, summary.totals)
-        self.dimension_ = summary.rest.points.shape[1]
-        self.n_features_in_ = from_points(np.eye(self.dimension_), self.coordinates).shape[1]
-        described = {"totals": summary.totals, "heaviest": summary.heaviest}
-        described |= {} if cells is None else asdict(cells)
-        if summary.recipe.kappa_is_known:
-            self._fit_fixed(summary.rest, self._fixed_kappa(), described)
-            return self
-        sample = summary.held_out_sample()
-        self._fit_held_out(sample, described)
-        if summary.noise is not None:
-            _logger.info(
-                "Within %g MB the summary resolves kernel widths down to %.3g degrees.",
-                summary.recipe.memory / 1e6,
-                Width.from_kappa(sample.largest_kappa).degrees,
-            )
-        return self
-
-    def _add_batch(self, rows: Targets, classes: NDArray[Any]) -> Self:
-        from spherelearn.smoothing.summary import Summary
-        from spherelearn.summation.fixed_cells import FixedCells
-
-        recipe = self.summary_recipe(self.dimension_, math.inf)
-        summary = Summary.of(rows, classes, recipe)
-        if hasattr(self, "points_"):
-            kept = Targets(self.points_, self.labels_, self.weights_, None)
-            earlier = Summary.of(kept, getattr(self, "classes_", classes), recipe)
-            noise = self._noise()
-            if noise is not None and recipe.cells != FixedCells(noise.level, noise.order):
-                raise ValueError("kappa or tol has changed since the earlier batches. Start again.")
-            if self.summary_ is not None:
-                earlier = replace(earlier, totals=self.summary_["totals"])
-            summary = earlier.merge(summary)
-        return self.fit_summary(summary)
-
-    def _set_totals(self, classes: NDArray[Any], totals: Floats) -> None:
-        """Describe the classes, from the number, weight and squared weight of the rows in each."""
 
     def _fit_fixed(self, rows: Targets, kappa: Any, summary: dict[str, Any] | None = None) -> None:
         self.kappa_, self.cv_results_, self.far_gap_, self.summary_ = kappa, None, None, summary

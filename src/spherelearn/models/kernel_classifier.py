@@ -14,10 +14,10 @@ from spherelearn.models.base import Priors, ProbabilityInterval, softmax
 from spherelearn.models.kernel_base import (
     Kappa,
     fixed_kappa,
-    needs_fixed_kappa,
     require_kappas,
     training_rows,
 )
+from spherelearn.models.kernel_batches import needs_fixed_kappa
 from spherelearn.models.kernel_rule import KernelRule, wilson_interval
 from spherelearn.runtime.arrays import Floats, Seed
 from spherelearn.smoothing.classifier_selection import CRITERIA, select_for_classifier

@@ -12,12 +12,11 @@ from spherelearn.geometry.samples import check_weights
 from spherelearn.geometry.widths import Width
 from spherelearn.models.kernel_base import (
     Kappa,
-    KernelEstimator,
     fixed_kappa,
-    needs_fixed_kappa,
     require_kappas,
     training_rows,
 )
+from spherelearn.models.kernel_batches import BatchKernelEstimator, needs_fixed_kappa
 from spherelearn.runtime.arrays import Floats, Seed
 from spherelearn.smoothing.density_selection import DENSITY_SELECTORS, select_for_density
 from spherelearn.smoothing.kernels import KernelLike
@@ -26,7 +25,7 @@ from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.smoother import Smoother
 
 
-class KernelDensity(DensityMixin, KernelEstimator):
+class KernelDensity(DensityMixin, BatchKernelEstimator):
     """The mean of kernels centred on the rows, as a density with respect to surface area.
 
     Parameters

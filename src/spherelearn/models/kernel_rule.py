@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from spherelearn.geometry.samples import total_by
 from spherelearn.models.base import DirectionalClassifier, ProbabilityInterval, require_shape
-from spherelearn.models.kernel_base import KernelEstimator, training_rows
+from spherelearn.models.kernel_base import training_rows
+from spherelearn.models.kernel_batches import BatchKernelEstimator
 from spherelearn.runtime.arrays import Floats
 from spherelearn.smoothing.leaving_out import Targets
 
 
-class KernelRule(KernelEstimator, DirectionalClassifier):
+class KernelRule(BatchKernelEstimator, DirectionalClassifier):
     """A classifier whose sums carry the priors, so that `tol` applies to its probabilities.
 
     Attributes
