@@ -68,12 +68,20 @@ def test_the_printed_command_reproduces_the_report(report):
     assert report.read_text() == before
 
 
-def test_grouped_rows_get_no_p_value(tmp_path):
-    sites = sl.load_mcmurdo().assign(flow=lambda table: table.index // 3)
+def test_sites_that_span_classes_get_no_p_value(tmp_path):
+    sites = sl.load_mcmurdo().assign(flow=lambda table: table.index % 9)
     text = report_on(sites, tmp_path, "--label", "polarity", "--group", "flow").read_text()
-    assert "was not tested" in text
+    assert "could not be tested" in text
     assert "p-value" not in text
     assert "--group flow" in text
+
+
+def test_repeated_sites_count_once(tmp_path):
+    sites = sl.load_mcmurdo()[:40]
+    options = "--label", "polarity", "--group", "site"
+    text = report_on(sites.loc[sites.index.repeat(3)], tmp_path, *options).read_text()
+    assert "40 sites, from 120 rows" in text
+    assert "p-value" in text
 
 
 def test_a_browser_shows_it_at_phone_width_with_no_errors_or_requests(report, tmp_path):

@@ -65,3 +65,31 @@ def test_mistakes_get_one_message(run, places):
         result = run(places, *options)
         assert result.exit_code == 1
         assert words in result.stderr
+
+
+@pytest.mark.parametrize("options", [["--label", "polarity"], ["--reversal"]])
+def test_repeating_the_sites_of_a_magic_file_adds_no_evidence(tmp_path, options):
+    sites = sl.load_mcmurdo()[:60].rename(columns={"dec": "dir_dec", "inc": "dir_inc"})
+    sites = sites.sort_values("site")
+
+    def result(copies):
+        rows = sites.loc[sites.index.repeat(copies)].to_csv(sep="\t", index=False)
+        (tmp_path / "sites.txt").write_text("tab\tsites\n" + rows)
+        line = ["test", str(tmp_path / "sites.txt"), "--json", *options]
+        found = json.loads(CliRunner().invoke(app, line).stdout)
+        return (found.get("watson") or found["mean_test"])["statistic"]
+
+    assert result(4) == pytest.approx(result(1))
+
+
+def test_the_axes_of_a_site_are_averaged_as_axes(run):
+    columns = {"bearing": [10, 192, 20, 202, 50, 232, 60, 242, 0, 0], "site": list("ppqqrrsstt")}
+    options = "--label", "g", "--axial", "--json", "--group"
+    result = run({**columns, "g": list("aaaabbbbab")}, *options, "site")
+    groups = json.loads(result.stdout)["groups"]
+    assert [group["n"] for group in groups] == [2, 2]
+    assert [group["mean"][0] % 180 for group in groups] == pytest.approx([16, 56])
+    assert "Left out of the tests: 1 " in result.stderr
+    result = run({**columns, "g": list("aaaabbbbab")}, *options, "g")
+    assert [group["n"] for group in json.loads(result.stdout)["groups"]] == [5, 5]
+    assert "one label" in run({**columns, "g": list("aaaabbbbac")}, *options, "site").stderr

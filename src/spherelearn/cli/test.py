@@ -27,7 +27,7 @@ _MOST_SHOWN_COMPONENTS = 4
 _NEARLY_OPPOSITE = 150.0
 
 
-@input_options(without=["weight", "group"])
+@input_options(without=["weight"])
 def command(
     data: Data,
     reading: InputOptions,
@@ -50,9 +50,13 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Test whether groups differ, in their mean directions or in any way."""
+    from spherelearn.io.replicates import average_replicates
+
     if label is None and not reversal:
         raise ValueError("Name the column of groups with --label, or ask for --reversal.")
-    table = reading.read(data, label=label)
+    table, notes = average_replicates(reading.read(data, label=label))
+    for note in notes:
+        logging.getLogger("spherelearn").info("%s", note)
     if reversal:
         _test_reversal(table, seed, as_json)
     else:
@@ -65,6 +69,9 @@ def _test_groups(table: "Table", method: str, permutations: int, seed: int, as_j
     from spherelearn.inference.summary import summarise_groups
     from spherelearn.inference.verdict import explain, quote_pvalue
 
+    assert table.y is not None
+    if len(set(table.y)) == len(table.y):
+        raise ValueError("The label is different in each row. Choose a column whose values repeat.")
     sample: dict[str, Any] = {"X": table.X, "y": table.y, **table.convention}
     means = mean_test(**sample, method=method, n_permutations=permutations, rng=seed)
     groups = [_describe(group, table) for group in summarise_groups(**sample)]

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+from contextlib import suppress
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -17,6 +18,7 @@ from spherelearn.inference.summary import GroupSummary, summarise_groups
 from spherelearn.inference.verdict import explain, format_pvalue, quote_pvalue
 from spherelearn.io.atomic import atomic_path
 from spherelearn.io.reader import Table
+from spherelearn.io.replicates import average_replicates
 from spherelearn.plot import page
 from spherelearn.plot.page import Html, bullets, join, tag
 from spherelearn.plot.report_figures import (
@@ -105,6 +107,10 @@ def _performance(choice: Choice) -> str:
 
 
 def _groups(table: Table) -> Html:
+    notes: list[str] = []
+    if table.weights is None:
+        with suppress(ValueError):  # The section on the tests gives the reason.
+            table, notes = average_replicates(table)
     assert table.y is not None
     groups = summarise_groups(table.X, table.y, sample_weight=table.weights, **table.convention)
     shown = sorted(groups, key=lambda group: -group.n)[:_MOST_GROUPS]
@@ -122,7 +128,13 @@ def _groups(table: Table) -> Html:
         cone = _number(group.cone, unit="°")
         return [group.label, f"{group.n:,}", *([mean] if names else []), cone, kappa]
 
-    header = ["Group", "Rows", *([f"Mean ({names})"] if names else []), "95% cone", "Kappa"]
+    header = [
+        "Group",
+        "Sites" if notes else "Rows",
+        *([f"Mean ({names})"] if names else []),
+        "95% cone",
+        "Kappa",
+    ]
     left_out = len(groups) - len(shown)
     return join(
         [
@@ -139,11 +151,12 @@ def _groups(table: Table) -> Html:
 
 def _tests(table: Table) -> tuple[str, Html]:
     """The finding in a sentence or two, and the evidence."""
-    if table.weights is not None or table.groups is not None:
-        why = "The tests need independent rows of equal weight, and these are weighted or grouped."
+    if table.weights is not None:
+        why = "The tests need rows of equal weight, and these are weighted."
         return "Whether the groups differ was not tested.", _note(why)
-    sample: dict[str, Any] = {"X": table.X, "y": table.y, **table.convention}
     try:
+        table, notes = average_replicates(table)
+        sample: dict[str, Any] = {"X": table.X, "y": table.y, **table.convention}
         overall, means = distribution_test(**sample), mean_test(**sample)
     except ValueError as refusal:
         logging.getLogger("spherelearn").info("The groups were not tested: %s", refusal)
@@ -156,6 +169,7 @@ def _tests(table: Table) -> tuple[str, Html]:
     evidence = [
         page.table(["Question", "p-value"], results),
         _note(
+            *notes,
             "A p-value is the chance of so large a difference if the groups were really alike; "
             "under 0.05 is usually taken as evidence that they are not. The permutation test "
             f"cannot go below {1 / (overall.n_permutations + 1):g}. Both tests take the rows as "
