@@ -134,3 +134,17 @@ def test_a_cell_means_the_same_alone_as_in_a_sliced_column(text, notation):
             return "refused"
 
     assert outcome(pa.array([text])) == outcome(pa.array(["°", "NA", "1,5", text])[1:])
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 89), st.integers(0, 59), st.floats(0, 59)), min_size=1),
+    st.integers(0, 17),
+    st.sampled_from(["{}°{}′{}″", "−{:03}:{:02}:{}", "\u00a0{} {} {} S"]),
+    st.sampled_from(".,"),
+)
+def test_digits_give_exactly_what_float_gives(rows, decimals, form, mark):
+    written = [(d, m, f"{s:.{decimals}f}") for d, m, s in rows]
+    cells = [form.format(*row).replace(".", mark) for row in written]
+    expected = [d + m / 60 + float(s) / 3600 for d, m, s in written]
+    sign = 1 if "°" in form else -1
+    assert (sign * parse(cells, LAT)).tolist() == expected

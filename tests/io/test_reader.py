@@ -380,6 +380,60 @@ def test_block_boundaries_change_nothing(read, labels, block, ending):
             read(content + "x,9,a")
 
 
+NUMBERS = ["12", "-45.25", "+7.", ".5e2", " 33 ", '"8.5"', "-0", "0.1234567890123456789", "-999"]
+ODD_NUMBERS = ["", " ", "NA", "nan", "inf", "1e999", "0x10", "1_0", "12:30", '"9,5"', "9d", "#9"]
+LABELS = ["a", " a", "é", "007", "7.0", "NA", '"b"', '"c;,d"', '"e""f"']
+ODD_LABELS = [
+    "",
+    '""',
+    '"g\nh"',
+    '"i\rj"',
+    '"',
+    ' "k"',
+    'l"',
+    "m\r",
+    "n\n",
+    "o\n,,",
+    "p,",
+    "q\n# r",
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from(["lat,lon", "ra,dec", "strike,dip", "x,y", "time,w", "wind_dir,w"]),
+    st.sampled_from(["", "\ufeff", "Été\n\n", "\ufeff# é\r\n"]),
+    st.sampled_from(["\n", "\r\n", "\r", ",\n"]),
+    st.sampled_from(",;\t"),
+    st.sampled_from([0, 0.03, 0.2]),
+)
+def test_one_pass_agrees_with_blocks(read, seed, names, opening, ending, separator, oddness):
+    rng = np.random.default_rng(seed)
+    kinds = [(NUMBERS, ODD_NUMBERS)] * 2 + [(LABELS, ODD_LABELS)]
+    rows = [
+        separator.join(rng.choice(odd if rng.random() < oddness else usual) for usual, odd in kinds)
+        for _ in range(rng.integers(1, 12))
+    ]
+    header = f"{names},c".replace(",", separator)
+    content = opening + ending.replace(",", separator).join([header, *rows, ""])
+
+    def outcome():
+        try:
+            table = read(content, label="c")
+        except ValueError as error:
+            return str(error).split("': '")[0]  # A number is quoted as parsed, not as typed.
+        return table.X.tolist(), table.y.tolist(), table.rows.tolist(), table.description
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "_ARROW_BYTES", 64)
+        in_one_pass = outcome()
+        patch.setattr(delimited._Body, "at_once", None)
+        assert outcome() == in_one_pass
+        patch.setattr(delimited._Body, "_regular", lambda *_: None)
+        assert outcome() == in_one_pass
+
+
 PIECES = ["lat", "lon", "dip", "strike", "time", "12", "45.5", "NE", "(deg)", *',;\t \n\r"#-°']
 
 

@@ -177,15 +177,26 @@ class _Body:
         following = line + len(table) - 1 + data[_end_of_rows(data) :].count(b"\n")
         return Batch(table, line + np.arange(len(table))), following
 
+    def _in_arrow_memory(self, data: bytes | mmap.mmap) -> pa.Buffer:
+        """Arrow's threads may let go of a buffer as Python exits, and abort if Python owns it."""
+        if isinstance(data, mmap.mmap):
+            return pa.memory_map(bytes(self.path.absolute())).read_buffer()
+        copy = pa.BufferOutputStream()
+        copy.write(data)
+        return copy.getvalue()
+
     def _parse(
         self, data: bytes | mmap.mmap, start: int, names: Sequence[str], types: Types
     ) -> pa.Table | None:
         """The columns `names`, or None unless each line from `start` is one whole row."""
         end = _end_of_rows(data)
-        if data.find(b'"', start) >= 0 and (
-            data.find(f'{self.separator} "'.encode(), start) >= 0
-            # The last row may go on in the next block.
-            or data[max(data.rfind(b"\n", start, end), start) : end].count(b'"') % 2
+        if (
+            data.find(b'"', start) >= 0
+            and (
+                data.find(f'{self.separator} "'.encode(), start) >= 0
+                # The last row may go on in the next block.
+                or data[max(data.rfind(b"\n", start, end), start) : end].count(b'"') % 2
+            )
         ):
             return None
         # No name in a header starts with a space.
@@ -193,7 +204,7 @@ class _Body:
         types = {**dict.fromkeys([*names, *extras], pa.string()), **types}
         try:
             table = arrow_csv.read_csv(
-                pa.BufferReader(pa.py_buffer(data)[start:]),
+                pa.BufferReader(self._in_arrow_memory(data)[start:]),
                 arrow_csv.ReadOptions(column_names=[*self.names, *extras], block_size=_ARROW_BYTES),
                 arrow_csv.ParseOptions(delimiter=self.separator),
                 arrow_csv.ConvertOptions(
@@ -206,7 +217,9 @@ class _Body:
         except pa.ArrowInvalid:
             return None
         codes = np.frombuffer(data, np.uint8)[start:end]
-        breaks = sum(np.count_nonzero(codes[part] == ord("\n")) for part in spans(len(codes), 2**18))
+        breaks = sum(
+            np.count_nonzero(codes[part] == ord("\n")) for part in spans(len(codes), 2**18)
+        )
         if len(table) != breaks + 1 or any(table[name].null_count < len(table) for name in extras):
             return None
         return table.select(names)
@@ -304,7 +317,9 @@ def read_delimited(path: Path, encoding: str, request: Request) -> Cells:
         names = column_names([""] * len(header))
         body = _Body(path, encoding, separator, first + 1, names, len(names))
         origin += f", no header, from line {first + 1}" if first else ", no header"
-        return Cells([""] * len(names), body.batches, origin, notes=body.notes, at_once=body.at_once)
+        return Cells(
+            [""] * len(names), body.batches, origin, notes=body.notes, at_once=body.at_once
+        )
 
     written, taken = _without_marker(head[first], separator), 1
     if separator != _SPACES:
