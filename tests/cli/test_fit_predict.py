@@ -65,3 +65,20 @@ def test_a_mistake_is_one_message_and_no_file(line, message):
     assert result.exit_code == 1
     assert message in result.stderr.splitlines()[-1]
     assert [path.name for path in Path().iterdir()] == ["data.csv"]
+
+
+@pytest.mark.parametrize(
+    ("header", "a", "b", "queries"),
+    [
+        ("lat,lon", "0,179", "0,-175", ["0,-179.5", "0,180.5"]),
+        ("lat,lon", "89,180", "85,0", ["89,0"]),
+        ("dip_direction,dip", "0,88", "0,70", ["180,88"]),
+        ("bearing", "350", "40", ["0", "360", "5"]),
+    ],
+)
+def test_neighbours_across_a_seam_of_the_coordinates(header, a, b, queries):
+    Path("data.csv").write_text(f"{header},c\n" + f"{a},A\n{b},B\n" * 3)
+    Path("new.csv").write_text("\n".join([header, *queries]))
+    assert run("fit data.csv --label c --kappa 1000 -o model").exit_code == 0
+    assert run("predict model new.csv -o out.csv").exit_code == 0
+    assert pd.read_csv("out.csv")["predicted"].tolist() == ["A"] * len(queries)

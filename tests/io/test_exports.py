@@ -153,3 +153,14 @@ def test_many_classes_are_decided_in_little_memory(rng, monkeypatch):
     assert (decisions.classes == table.argmax(axis=1)).all()
     second, first = np.sort(table, axis=1)[:, -2:].T
     assert decisions.leads == pytest.approx(np.log(first / second), abs=1e-9)
+
+
+def test_a_summary_exports_the_grid_of_the_rows_that_it_stands_for(rng, tmp_path):
+    X, y = rng.normal([40, 175], 6, (4000, 2)), np.arange(4000) % 2
+    summary = sl.KernelClassifier(3, coordinates="latlon").partial_fit(X, y, classes=[0, 1])
+    assert summary.weights_.min() < 0
+    save_grid(summary, tmp_path / "grid.csv", step=10)
+    grid = pd.read_csv(tmp_path / "grid.csv")
+    whole = sl.KernelClassifier(3, coordinates="latlon").fit(X, y)
+    expected = whole.predict_proba(grid[["lat", "lon"]].to_numpy())[:, 1]
+    np.testing.assert_allclose(grid["p_1"], expected, atol=1e-5)

@@ -40,6 +40,11 @@ def _report_progress(client: Any, finished: threading.Event) -> None:
             return
 
 
+def _is_not_an_abandoned_wait(record: logging.LogRecord) -> bool:
+    """After Ctrl-C, Dask leaves waits whose tracebacks asyncio would print."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "AllExit")
+
+
 @contextmanager
 def connected(scheduler: str | None, workers: int | None) -> Iterator[None]:
     """Make the scheduler, or a new cluster on this machine, the default inside the block."""
@@ -48,6 +53,7 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[None]:
     import dask
     from distributed import Client, KilledWorker, LocalCluster
 
+    logging.getLogger("asyncio").addFilter(_is_not_an_abandoned_wait)
     # A model is meant to travel in the graph, from where a worker that restarts can fetch it again.
     settings = {"distributed.admin.large-graph-warning-threshold": "1TB"}
     with dask.config.set(settings), ExitStack() as stack:

@@ -94,7 +94,7 @@ def _fit_to_table(
 
 
 def _fit_to_files(
-    data: Path,
+    files: list[Path],
     label: str,
     reading: InputOptions,
     settings: dict[str, Any],
@@ -107,12 +107,11 @@ def _fit_to_files(
 
     from spherelearn.dask.files import fit_files, survey_files
     from spherelearn.evaluation.choice import fit_model
-    from spherelearn.io.folders import Layout, list_files
+    from spherelearn.io.folders import Layout
     from spherelearn.io.memory import remember
 
     if reading.group is not None or reading.weight == "area":
         raise ValueError("--group and --weight area need all the rows in one table, without Dask.")
-    files = list_files(data)
     layout = Layout.settle(files, reading.request(), label, reading.weight)
     convention: dict[str, Any] = {
         "coordinates": layout.plan.selection.coordinates,
@@ -163,8 +162,12 @@ def command(
     check_writable(output, data, label)
     settings = {"name": model, "kappa": parse_kappa(kappa), "priors": parse_priors(priors)}
     if is_partitioned(data, scheduler, workers):
+        from spherelearn.io.folders import list_files
+
+        files = list_files(data)
+        check_writable(output, *files)
         choice, rows = _fit_to_files(
-            data, label, reading, settings, memory * 1e6, scheduler, workers
+            files, label, reading, settings, memory * 1e6, scheduler, workers
         )
     else:
         choice, rows = _fit_to_table(data, label, reading, settings)

@@ -121,6 +121,8 @@ def predict_files(
     """Write a new folder with one file of predictions for each input, whole or not at all."""
     if output.exists() and not (output.is_dir() and not any(output.iterdir())):
         raise ValueError(f"{output} exists already. Name a new folder for the predictions.")
+    if not output.absolute().parent.is_dir():
+        raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
     names, shared = _output_names(files), as_task(model)
     scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=output.absolute().parent))
     try:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spherelearn.io.annotations import Labels, has_decimal_commas, read_weights
+from spherelearn.io.cells import quoted
 from spherelearn.io.columns import Request, find_column
 from spherelearn.io.formats import open_cells
 from spherelearn.io.memory import memory_of
@@ -19,7 +21,8 @@ from spherelearn.io.plan import Plan, has_direction
 from spherelearn.io.planning import Planner
 from spherelearn.runtime.arrays import Floats
 
-_ENDINGS = {".csv", ".tsv", ".parquet"}
+# Not a.csv.bak, which would count the same rows twice.
+_TABLE_NAME = re.compile(r".*\.(csv|tsv|parquet)(\.gz|\.zip)?", re.IGNORECASE)
 
 
 def list_files(source: str | os.PathLike[str]) -> list[Path]:
@@ -31,7 +34,7 @@ def list_files(source: str | os.PathLike[str]) -> list[Path]:
         found = [
             file
             for file in path.rglob("*")
-            if _ENDINGS.intersection(suffix.lower() for suffix in file.suffixes)
+            if _TABLE_NAME.fullmatch(file.name)
             and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
         ]
     else:
@@ -86,9 +89,14 @@ class Layout:
         for path in files:
             with blaming(path), open_cells(path, request) as cells:
                 planner, name = Planner(cells, request), find_column(label, cells.names)
+                if name in planner.names:
+                    raise ValueError(
+                        f"The column {quoted(name)} cannot be both label and direction."
+                    )
                 batch = next(cells.batches(planner.names))
                 if len(batch.table):
                     plan = planner.settle(batch)[0]
+                    weight = weight and find_column(weight, cells.names)
                     return cls(request, plan, name, weight, planner.description)
         raise ValueError("There are no rows below the header in any of the files.")
 
@@ -97,6 +105,11 @@ class Layout:
         memory = memory_of(self.plan, self.label)
         request = replace(self.request, remembered=memory.selection)
         with blaming(path), open_cells(path, request) as cells:
+            if cells.group:
+                raise ValueError(
+                    f"Rows that share a {quoted(cells.group)} must be held out together, which "
+                    "needs them all in one table. Fit to this file alone, without Dask."
+                )
             planner, plan = Planner(cells, request, memory), None
             label = find_column(self.label, cells.names)
             weight = self.weight and find_column(self.weight, cells.names)

@@ -1,0 +1,74 @@
+import re
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import spherelearn as sl
+from spherelearn.cli import cluster
+from spherelearn.cli.app import app
+
+LABELLED = [
+    "fit data.csv --label zone -o out",
+    "compare data.csv --label zone",
+    "test data.csv --label zone",
+    "report data.csv --label zone -o out.html",
+]
+UNLABELLED = ["density data.csv -o out.csv", "predict model data.csv -o out.csv"]
+HEADER = "lat,lon,zone\n"
+BAD_DIRECTIONS = {
+    "absent": (None, "no file"),
+    "empty": ("", "empty"),
+    "latitude": (HEADER + "10,20,a\n120,30,b\n", "swapped"),
+    "columns": ("a,b,zone\n10,20,a\n", "column"),
+}
+BAD_LABELS = {
+    "no rows": (HEADER, "no rows"),
+    "NaN": (HEADER + "NaN,20,a\n10,NaN,b\n", "No row is usable"),
+    "no label": ("lat,lon\n10,20\n", "no column 'zone'"),
+    "one class": (HEADER + "".join(f"{n},20,a\n" for n in range(40)), "one class|gives 1"),
+    "all differ": (HEADER + "".join(f"{n},20,c{n}\n" for n in range(40)), "different in each"),
+}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    model = sl.FisherDiscriminant(coordinates="latlon")
+    sl.save(model.fit(rng.normal(30, 5, (20, 2)), np.arange(20) % 2), "model")
+
+
+def assert_refused(line, message):
+    before = set(Path().iterdir())
+    result = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert re.search(message, result.stderr.splitlines()[-1])
+    assert set(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("line", "case"),
+    [(line, case) for line in LABELLED + UNLABELLED for case in BAD_DIRECTIONS]
+    + [(line, case) for line in LABELLED for case in BAD_LABELS],
+)
+def test_every_command_names_the_cause(line, case):
+    content, message = (BAD_DIRECTIONS | BAD_LABELS)[case]
+    if content is not None:
+        Path("data.csv").write_text(content)
+    assert_refused(line, message)
+
+
+def test_a_model_does_not_replace_one_of_its_inputs():
+    Path("data.csv").write_text(HEADER + "10,20,a\n")
+    assert_refused("fit . --label zone -o data.csv", "also an input")
+
+
+def test_a_scheduler_that_is_not_there(monkeypatch):
+    monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.3)
+    Path("data.csv").write_text(HEADER + "10,20,a\n")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+    assert_refused(f"predict model data.csv -o out --scheduler {address}", address)
