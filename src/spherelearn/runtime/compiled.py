@@ -19,6 +19,7 @@ _OPTIONS = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+_uncached: list[Callable[..., Any]] = []
 
 
 def compiled(function: Function) -> Function:
@@ -30,6 +31,7 @@ def compiled(function: Function) -> Function:
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Neither the package nor the home folder is writable.
+        _uncached.append(function)
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
@@ -42,7 +44,10 @@ def subroutine(function: Function) -> Function:
 
 @cache
 def _announce() -> None:
-    logging.getLogger("spherelearn").info("Compiling for this machine; later runs skip this step.")
+    later = "later runs skip this step"
+    if _uncached:
+        later = "to skip this step in later runs, set NUMBA_CACHE_DIR to a writable folder"
+    logging.getLogger("spherelearn").info("Compiling for this machine; %s.", later)
 
 
 class _Announcer(event.Listener):
