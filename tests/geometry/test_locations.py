@@ -36,3 +36,26 @@ def test_repeated_sites_are_not_a_grid(rng):
 def test_a_lattice_entered_twice_is_copies():
     locations = find_locations(sl.from_angles(np.tile(np.arange(0, 360, 10), 2)))
     assert (locations.copies, locations.grid_step) == (2, None)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda angles: np.append(angles, 17.0),
+        lambda angles: np.floor(angles + 0.5),
+        lambda angles: np.degrees(np.radians(angles).round(2)),
+    ],
+    ids=["a stray row", "whole degrees", "rounded radians"],
+)
+def test_an_imperfect_grid_is_still_a_grid(rng, record):
+    step = find_locations(sl.from_angles(record(22.5 * rng.integers(16, size=400)))).grid_step
+    assert np.degrees(step) == pytest.approx(22.5, rel=0.01)
+
+
+@pytest.mark.parametrize("rows", [1500, 599, 480])
+def test_copies_of_rounded_rows_are_not_put_down_to_rounding(rng, rows):
+    angles = np.round(rng.normal(180, 50, 300))
+    once, repeated = (
+        sl.KernelDensity(coordinates="angle").fit(np.resize(angles, n)).kappa_ for n in (300, rows)
+    )
+    assert repeated == pytest.approx(once, rel=0.6)
