@@ -206,3 +206,16 @@ def test_peer_watson_williams(peer_cases, suffix):
         result = sl.mean_test(data["X"], data["y"], "watson-williams", corrected=bool(suffix))
         assert result.statistic == pytest.approx(case["expected"]["statistic"], rel=1e-7)
         assert result.pvalue == pytest.approx(case["expected"]["p_value"], rel=1e-5, abs=0)
+
+
+def test_the_round_statistic_uses_only_the_variance_across_each_mean(rng):
+    X, y = fisher([(10, 300), (40, 1500)], rng, d=100)
+    groups = [X[y == label] for label in np.unique(y)]
+    centres = np.array([rows.mean(axis=0) for rows in groups])
+    lengths = np.linalg.norm(centres, axis=1)
+    means = centres / lengths[:, None]
+    across = [np.mean(1 - (rows @ mean) ** 2) for rows, mean in zip(groups, means, strict=True)]
+    weights = np.array([9, 39]) * lengths**2 / across
+    common = weights @ means / np.linalg.norm(weights @ means)
+    statistic = sl.mean_test(X, y, "permutation", n_permutations=1).statistic
+    assert statistic == pytest.approx(weights @ (1 - (means @ common) ** 2))

@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -70,5 +71,13 @@ def test_degenerate_groups(axial):
     ],
 )
 def test_the_plain_sentence(means, overall, words):
-    mean_result = SimpleNamespace(pvalue=means, angle=12.0, pairwise=[0])
+    pairwise = pd.DataFrame({"adjusted_pvalue": [means]})
+    mean_result = SimpleNamespace(pvalue=means, angle=12.0, pairwise=pairwise)
     assert words in explain(mean_result, SimpleNamespace(pvalue=overall))
+
+
+def test_pairs_speak_when_one_group_blocks_the_overall_test(rng):
+    X = np.concatenate([rng.normal(0, 5, 20), rng.normal(40, 5, 20), [1, 2]])
+    result = sl.mean_test(X, np.repeat(list("abc"), [20, 20, 2]), coordinates="angle")
+    assert "pairwise" in result.reason
+    assert "1 of the 3 pairs, and differ in 1." in explain(result, SimpleNamespace(pvalue=0.001))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from spherelearn.distributions.mean_directions import MeanDirections
 from spherelearn.inference.groups import Groups
 from spherelearn.inference.mean_statistics import round_welch, welch
 from spherelearn.runtime.arrays import Floats, Integers
@@ -41,7 +42,19 @@ def _statistics(groups: Groups, labellings: Integers) -> Floats:
         labels=(labellings + numbers[:, :1]).ravel(),
         names=groups.names * len(labellings),
     )
-    directions = stacked.directions[numbers]
     if groups.matrices:
-        return welch(directions, groups.axial)[0]
-    return round_welch(directions, groups.axial)
+        return welch(stacked.directions[numbers], groups.axial)[0]
+    directions = stacked.directions if groups.axial else _across_the_means(stacked)
+    return round_welch(directions[numbers], groups.axial)
+
+
+def _across_the_means(groups: Groups) -> MeanDirections:
+    """Drop the variance along each mean, which does not turn it.
+
+    Shuffling groups of unequal spread adds to that variance, and in many dimensions the little
+    that this takes from the shuffled statistics would add to the false alarms.
+    """
+    directions, labels = groups.directions, groups.labels
+    along = np.vecdot(groups.points, directions.means[labels]) - directions.resultants[labels]
+    variances = np.bincount(labels, along**2) / groups.counts
+    return replace(directions, scatters=directions.scatters - variances[:, None, None])

@@ -123,7 +123,9 @@ def round_welch(directions: MeanDirections, axial: bool = False) -> Floats:
     """Welch's statistic for round groups, which needs no more rows than dimensions."""
     means, weights = _aligned_means(directions, axial), _precisions(directions)
     offsets = means - _weighted_centre(means, weights)[:, None]
-    return np.asarray(np.vecdot(weights, np.vecdot(offsets, offsets)))
+    # Squared sines, which stop growing at a right angle, as in `_transported`.
+    chords = np.minimum(np.vecdot(offsets, offsets), 2)
+    return np.asarray(np.vecdot(weights, chords * (1 - chords / 4)))
 
 
 def hotelling(directions: MeanDirections, axial: bool = False) -> Outcome:

@@ -120,6 +120,8 @@ def mean_test(
     reason = test.obstacle(everyone)
     statistic, pvalue = (None, None) if reason else test.run(everyone)
     pairwise = test.pairwise((statistic, pvalue))
+    if reason and pairwise["pvalue"].notna().any():
+        reason += " The pairwise table still tests the other groups."
     return MeanTest(method, statistic, pvalue, test.widest_angle(), pairwise, reason)
 
 

@@ -24,7 +24,7 @@ def explain(mean_result: "MeanTest", distribution_result: "DistributionTest") ->
     differs, overall = distribution_result.pvalue <= LEVEL, quote_pvalue(distribution_result.pvalue)
     if mean_result.pvalue is None:
         finding = "The groups differ" if differs else "There is no evidence that the groups differ"
-        return f"{finding} ({overall}). Their means could not be tested."
+        return f"{finding} ({overall}). {_tested_pairs(mean_result)}"
     means = quote_pvalue(mean_result.pvalue)
     up_to = "" if len(mean_result.pairwise) == 1 else "up to "
     gap = f"{up_to}{mean_result.angle:.3g} degrees"
@@ -41,4 +41,15 @@ def explain(mean_result: "MeanTest", distribution_result: "DistributionTest") ->
     return (
         f"There is no evidence that the groups differ, in their means ({means}) or otherwise "
         f"({overall}). That does not show that they are the same."
+    )
+
+
+def _tested_pairs(mean_result: "MeanTest") -> str:
+    """What the pairs show, when some group keeps the overall test from being made."""
+    pvalues = mean_result.pairwise["adjusted_pvalue"].dropna()
+    if pvalues.empty:
+        return "Their means could not be tested."
+    return (
+        f"Means could be compared in only {len(pvalues)} of the {len(mean_result.pairwise)} pairs, "
+        f"and differ in {(pvalues <= LEVEL).sum() or 'none'}."
     )
