@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,3 +69,15 @@ def test_widths():
     assert sl.Width.parse("100 km").kappa == pytest.approx(4058.96, abs=0.005)
     assert sl.Width.from_kappa(sl.Width.parse("2.5°").kappa).degrees == pytest.approx(2.5)
     assert sl.Width.parse("brier") is None
+
+
+@pytest.mark.parametrize(
+    "use",
+    [sl.KernelDensity(9, coordinates="latlon").fit, lambda X: to_points(X, "latlon")],
+    ids=["model", "function"],
+)
+def test_columns_named_in_the_wrong_order_are_refused(use):
+    table = pd.DataFrame({"Longitude": [1.0, 2.0], "Latitude": [50.0, 51.0]})
+    with pytest.raises(ValueError, match="'Latitude' before 'Longitude'"):
+        use(table)
+    use(table[["Latitude", "Longitude"]])

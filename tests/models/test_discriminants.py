@@ -1,6 +1,7 @@
 """What the Kent, Fisher and Bingham discriminants have in common, and the last two alone."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax
@@ -221,3 +222,37 @@ def test_peer_classifications(peer_cases, quantity, estimator):
         assert estimator.predict(data["test"]).tolist() == case["expected"]["label"]
         expected = log_softmax(case["expected"]["class_log_density"], axis=1)
         assert_allclose(estimator.predict_log_proba(data["test"]), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("damage", [1e308, -1e308])
+def test_absurd_values_are_noticed(model, damage, rng):
+    model.fit(*clusters(rng))
+    model.check_state()
+    for state in (vars(model), model.statistics_):
+        for name, value in state.copy().items():
+            is_parameter = name.endswith("_") or name in ("weights", "centres", "scatters")
+            if is_parameter and np.asarray(value).dtype.kind == "f":
+                state[name] = value * 0 + damage
+                with pytest.raises(ValueError, match="out of range"):
+                    model.check_state()
+                state[name] = value
+
+
+def test_embeddings_of_uneven_spread_are_not_far(rng):
+    X, y = clusters(rng, 1500, (200, 200), d=384)
+    X += rng.gamma(2, 0.01, (400, 1)) * rng.standard_normal(X.shape)
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    model = sl.FisherDiscriminant().fit(X, y)
+    assert model.is_far(X).mean() < 0.02
+    assert model.is_far(np.eye(384)[5:]).all()
+
+
+def test_a_series_of_priors_is_matched_by_name(rng):
+    model = sl.FisherDiscriminant(priors=pd.Series({"c": 0.7, "a": 0.2, "b": 0.1}))
+    assert_allclose(model.fit(*clusters(rng)).priors_, [0.2, 0.1, 0.7])
+
+
+@pytest.mark.parametrize("weight", [1e300, 1e-310])
+def test_weights_beyond_arithmetic_are_refused(weight, rng):
+    with pytest.raises(ValueError, match="Divide all the weights"):
+        sl.FisherDiscriminant().fit(*clusters(rng), sample_weight=np.full(110, weight))

@@ -21,6 +21,13 @@ _UNIT_LENGTH_SLACK = 0.01
 # Two turns either way admit every convention in use, and no sentinel such as -999.
 _LARGEST_AZIMUTH = 720.0
 _SMALLEST_PROJECTED = 10_000.0
+# How the usual names of the two columns begin, in the order in which they are taken.
+_COLUMN_ORDER = {
+    "latlon": ("lat", ("lon", "lng")),
+    "radec": ("ra", "dec"),
+    "decinc": ("dec", "inc"),
+    "lines": ("trend", "plunge"),
+}
 
 
 def _first(mask: Booleans) -> int:
@@ -187,11 +194,24 @@ def _normalise(rows: Floats, must_be_unit: bool) -> Floats:
     return np.asarray(np.divide(rows, lengths[:, None], order="C"))
 
 
+def check_column_order(X: object, coordinates: str) -> None:
+    """Refuse a data frame whose own column names show that its pair is the wrong way round."""
+    names = [str(name) for name in getattr(X, "columns", ())]
+    if len(names) == 2 and coordinates in _COLUMN_ORDER:
+        first, second = _COLUMN_ORDER[coordinates]
+        if names[0].lower().startswith(second) and names[1].lower().startswith(first):
+            raise ValueError(
+                f'coordinates="{coordinates}" takes {names[1]!r} before {names[0]!r}. '
+                f"Pass X[{names[::-1]}]."
+            )
+
+
 def to_points(X: ArrayLike, coordinates: str = "unit", period: float = 360) -> Floats:
     """A table in the given convention to a new C-ordered array of unit rows, shape (n, d)."""
     if coordinates not in get_args(Coordinates):
         choices = ", ".join(f'"{name}"' for name in get_args(Coordinates))
         raise ValueError(f"coordinates must be one of {choices}, not {coordinates!r}.")
+    check_column_order(X, coordinates)
     table = np.asarray(X, dtype=np.float64)
     if coordinates == "angle":
         if table.ndim == 0 or table.shape[1:] not in ((), (1,)):

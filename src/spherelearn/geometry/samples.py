@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from spherelearn.runtime.arrays import Floats, Integers
 
+# Sums of weights are squared, and must neither overflow nor vanish.
+_LARGEST_WEIGHT = 1e140
+
 
 def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     """One finite, non-negative weight a row, in a new array. Weights act as repeat counts."""
@@ -23,6 +26,11 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
         raise ValueError(f"Row {row} has weight {weights[row]:g}; weights must be 0 or more.")
     if not weights.any():
         raise ValueError("Every sample weight is zero; at least one must be positive.")
+    if not 1 / _LARGEST_WEIGHT <= weights.max() <= _LARGEST_WEIGHT:
+        raise ValueError(
+            f"The largest weight, {weights.max():g}, is too far from 1 to compute with. "
+            "Divide all the weights by it."
+        )
     return weights
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
+from spherelearn.geometry.coordinates import AXIAL_COORDINATES, check_column_order, to_points
 from spherelearn.geometry.samples import check_weights, encode, total_by
 from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.runtime.threads import spans
@@ -81,6 +81,7 @@ class DirectionalEstimator(BaseEstimator, ABC):
             if self.coordinates != "angle":
                 return to_points(X, self.coordinates)  # Refuses, naming the remedy.
             X = X.to_frame() if hasattr(X, "to_frame") else np.asarray(X)[:, None]
+        check_column_order(X, self.coordinates)
         table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
         points = to_points(table, self.coordinates, self.period)
         if reset:
@@ -197,7 +198,8 @@ def _resolve_priors(priors: Priors, classes: NDArray[Any], class_weights: Floats
         if priors != "equal":
             raise ValueError(f'priors must be None, "equal" or one number a class, not {priors!r}.')
         priors = np.ones(len(classes))
-    elif isinstance(priors, Mapping):
+    elif hasattr(priors, "keys"):  # A pandas Series names its classes, as a dict does.
+        priors = dict(cast(Mapping[Any, float], priors))
         if set(priors) != set(classes.tolist()):
             raise ValueError(f"priors must name exactly the classes {classes.tolist()}.")
         priors = [priors[name] for name in classes.tolist()]

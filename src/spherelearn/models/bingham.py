@@ -13,7 +13,12 @@ from spherelearn.distributions.bingham import (
 )
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.models.base import Priors, require_shape
-from spherelearn.models.parametric import ParametricClassifier, report_borrowing
+from spherelearn.models.parametric import (
+    ParametricClassifier,
+    report_borrowing,
+    require_range,
+    require_unit_rows,
+)
 from spherelearn.models.quadratic import QuadraticForms
 from spherelearn.runtime.arrays import Floats, Integers
 
@@ -105,5 +110,6 @@ class BinghamDiscriminant(ParametricClassifier):
         """Raise ValueError unless the fitted attributes are consistent, as after loading a file."""
         count, dimension = len(self.classes_), self.dimension_
         require_shape("concentrations_", self.concentrations_, count, dimension - 1)
-        require_shape("frames_", self.frames_, count, dimension, dimension)
+        require_range("concentrations_", self.concentrations_)
+        require_unit_rows("frames_", self.frames_, count, dimension, dimension)
         super().check_state()

@@ -14,9 +14,19 @@ from spherelearn.distributions.normaliser import log_peak_density
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.distributions.von_mises_fisher import VonMisesFisher
 from spherelearn.models.base import Priors, require_shape
-from spherelearn.models.parametric import ParametricClassifier, name_classes, report_borrowing
+from spherelearn.models.parametric import (
+    ParametricClassifier,
+    name_classes,
+    report_borrowing,
+    require_range,
+    require_unit_rows,
+)
 from spherelearn.models.quadratic import QuadraticForms
 from spherelearn.runtime.arrays import Floats, Integers
+
+# In many dimensions the model puts all rows at nearly one angle from the mean. Real rows vary far
+# more, so `is_far` takes 1 - cos to vary by at least 1 / sqrt(this) of its mean.
+_LARGEST_SHAPE = 8.0
 
 
 class FisherDiscriminant(ParametricClassifier):
@@ -105,19 +115,24 @@ class FisherDiscriminant(ParametricClassifier):
     def _forms(self) -> QuadraticForms:
         return QuadraticForms(self.means_, self._kappas()[:, None, None] / 2)
 
-    def _fall_moments(self) -> tuple[Floats, Floats]:
+    def _far_falls(self) -> Floats:
         # A uniform class never falls, so any positive limit will do for it.
         kappas = np.maximum(self._kappas(), 1e-3)
         ratios = np.exp([[-0.01], [0.0], [0.01]])
         _, (below, spreads, above) = resultants_and_spreads(self.dimension_, kappas * ratios)
         # The variance of the cosine is the slope of A, whose closed form cancels at large kappa.
         variances = (below - above) / (0.02 * kappas)
-        return kappas * spreads, spreads**2 / variances
+        means, shapes = kappas * spreads, spreads**2 / variances
+        lenient = self._rare_falls(means, np.minimum(shapes, _LARGEST_SHAPE))
+        # The allowance stops at half the mean cosine, so that unrelated rows are still far.
+        halfway = kappas * (1 + spreads) / 2
+        return np.asarray(np.maximum(self._rare_falls(means, shapes), np.minimum(lenient, halfway)))
 
     def check_state(self) -> None:
         """Raise ValueError unless the fitted attributes are consistent, as after loading a file."""
         count = len(self.classes_)
         shape = () if self.concentration == "shared" else (count,)
-        require_shape("means_", self.means_, count, self.dimension_)
+        require_unit_rows("means_", self.means_, count, self.dimension_)
         require_shape("kappa_", np.asarray(self.kappa_), *shape)
+        require_range("kappa_", self.kappa_, 0)
         super().check_state()

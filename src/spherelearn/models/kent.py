@@ -17,7 +17,13 @@ from spherelearn.geometry.coordinates import from_points
 from spherelearn.geometry.distances import angle_between
 from spherelearn.geometry.transport import intrinsic_mean, outer
 from spherelearn.models.base import Priors, require_shape
-from spherelearn.models.parametric import ParametricClassifier, name_classes, report_borrowing
+from spherelearn.models.parametric import (
+    ParametricClassifier,
+    name_classes,
+    report_borrowing,
+    require_range,
+    require_unit_rows,
+)
 from spherelearn.models.quadratic import QuadraticForms
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 
@@ -201,11 +207,13 @@ class KentDiscriminant(ParametricClassifier):
         """Raise ValueError unless the fitted attributes are consistent, as after loading a file."""
         count = len(self.classes_)
         shape = () if self.shape == "shared" else (count,)
-        require_shape("frames_", self.frames_, count, 3, 3)
+        require_unit_rows("frames_", self.frames_, count, 3, 3)
         require_shape("kappa_", np.asarray(self.kappa_), *shape)
+        require_range("kappa_", self.kappa_, 0)
         require_shape("beta_", np.asarray(self.beta_), *shape)
+        require_range("beta_", self.beta_, 0)
         if self.shape == "shared":
-            require_shape("omega_", self.omega_, 3, 3)
+            require_unit_rows("omega_", np.asarray(self.omega_), 3, 3)
         super().check_state()
 
 

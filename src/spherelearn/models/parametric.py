@@ -33,6 +33,8 @@ _FAR_LEVEL = 0.999
 _RESAMPLES = 100
 _MOST_SIMULATED_ROWS = 300
 _MOST_NAMES = 5
+_LARGEST_PARAMETER = 1e100
+_LARGEST_TOTAL = 1e154
 
 
 def merge_summaries(first: Summary, second: Summary) -> Summary:
@@ -59,6 +61,22 @@ def report_borrowing(classes: NDArray[Any]) -> None:
             "Too few distinct rows to measure the spread of %s; the average spread is used.",
             name_classes(classes),
         )
+
+
+def require_range(
+    name: str, value: ArrayLike, low: float = -_LARGEST_PARAMETER, high: float = _LARGEST_PARAMETER
+) -> None:
+    """For `check_state`: raise ValueError unless all of `value` lies between these limits."""
+    values = np.asarray(value)
+    if not ((values >= low) & (values <= high)).all():
+        raise ValueError(f"{name} is out of range.")
+
+
+def require_unit_rows(name: str, value: Floats, *shape: int) -> None:
+    """For `check_state`: raise ValueError unless `value` holds unit rows, in this shape."""
+    require_shape(name, value, *shape)
+    require_range(name, value, -2, 2)
+    require_range(name, np.vecdot(value, value), 1 - 1e-9, 1 + 1e-9)
 
 
 class ParametricClassifier(DirectionalClassifier):
@@ -192,20 +210,23 @@ class ParametricClassifier(DirectionalClassifier):
         with np.errstate(divide="ignore"):
             return self._forms().scores(points, self.log_peaks_ + np.log(self.priors_))
 
-    def _fall_moments(self) -> tuple[Floats | float, Floats | float]:
-        """The mean and gamma shape of a class's own fall in log density; here a 2-D normal's."""
-        return 1.0, 1.0
+    def _far_falls(self) -> Floats:
+        """The fall in log density beyond which a row is far from each class; a 2-D normal's."""
+        return self._rare_falls(1.0, 1.0)
+
+    def _rare_falls(self, mean: Floats | float, shape: Floats | float) -> Floats:
+        """What a new row's fall rarely exceeds, if falls have this mean and gamma shape."""
+        n = np.maximum(self._statistics().sizes, 3)
+        ratio = fdtri(2 * shape, 2 * shape * (n - 1), _FAR_LEVEL)
+        return np.asarray(mean * (n + 1) / (n - 1) * ratio)
 
     def is_far_at(self, points: Floats) -> Booleans:
         """Whether each unit row is outside the region holding about 99.9% of every class.
 
         The regions are those of a prediction, so they are wider for classes with few rows.
         """
-        mean, shape = self._fall_moments()
-        n = np.maximum(self._statistics().sizes, 3)
-        limits = mean * (n + 1) / (n - 1) * fdtri(2 * shape, 2 * shape * (n - 1), _FAR_LEVEL)
-        margins = self._forms().scores(points, np.where(self.class_weights_ > 0, limits, -np.inf))
-        return np.asarray(margins.max(axis=1) < 0)
+        limits = np.where(self.class_weights_ > 0, self._far_falls(), -np.inf)
+        return np.asarray(self._forms().scores(points, limits).max(axis=1) < 0)
 
     def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
         """A parametric bootstrap, with normal intervals for the log-odds of each class."""
@@ -271,8 +292,15 @@ class ParametricClassifier(DirectionalClassifier):
             require_shape(name, self.statistics_[name], count, *shape)
         for name in ("log_peaks_", "priors_", "class_weights_"):
             require_shape(name, getattr(self, name), count)
-        if self.priors_.min() < 0 or not self.priors_.any():
-            raise ValueError("priors_ must be 0 or more, and not all 0.")
+        for name in ("priors_", "class_weights_"):
+            require_range(name, getattr(self, name), 0, _LARGEST_TOTAL)
+        if abs(self.priors_.sum() - 1) > 1e-9 or not self.class_weights_[self.priors_ > 0].all():
+            raise ValueError("priors_ must add up to one over the classes that have data.")
+        require_range("log_peaks_", self.log_peaks_)
+        require_range("weights", self.statistics_["weights"], 0, _LARGEST_TOTAL)
+        require_range("squared_weights", self.statistics_["squared_weights"], 0, np.inf)
+        for name in ("centres", "scatters"):
+            require_range(name, self.statistics_[name], -2, 2)
         # Each distribution checks its own parameters.
         if len(self.distributions_) != count:
             raise ValueError("There must be one distribution for each class.")
