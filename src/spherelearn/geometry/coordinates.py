@@ -22,7 +22,7 @@ _UNIT_LENGTH_SLACK = 0.01
 _LARGEST_AZIMUTH = 720.0
 _SMALLEST_PROJECTED = 10_000.0
 # How the usual names of the two columns begin, in the order in which they are taken.
-_COLUMN_ORDER = {
+_COLUMN_ORDER: dict[str, tuple[str, str | tuple[str, ...]]] = {
     "latlon": ("lat", ("lon", "lng")),
     "radec": ("ra", "dec"),
     "decinc": ("dec", "inc"),
