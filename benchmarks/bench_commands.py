@@ -53,14 +53,18 @@ def _write_table(folder, rows):
     points = samples.clustered(rng, rows)
     lat, lon = np.round(sl.to_latlon(points), 6)
     zone = np.array(["low", "middle", "high"])[samples.labels_for(rng, points, 3)]
-    pd.DataFrame({"lat": lat, "lon": lon, "zone": zone}).to_csv(Path(folder, "data.csv"), index=False)
+    pd.DataFrame({"lat": lat, "lon": lon, "zone": zone}).to_csv(
+        Path(folder, "data.csv"), index=False
+    )
 
 
 def start_up():
     subprocess.run([sys.executable, "-m", "compileall", "-q", Path(sl.__file__).parent], check=True)
     with tempfile.TemporaryDirectory() as folder:
         baseline = _time(folder, sys.executable, "-c", "import sklearn.neighbors")
-        slower("--help, against importing sklearn", _time(folder, COMMAND, "--help"), baseline, 0.25)
+        slower(
+            "--help, against importing sklearn", _time(folder, COMMAND, "--help"), baseline, 0.25
+        )
         fit = COMMAND, *f"fit {LABELLED} -o model".split()
         _write_table(folder, 100)
         slower("fit on 100 rows, against the same", _time(folder, *fit), baseline, 2)
@@ -79,7 +83,11 @@ def sizes():
             }
             for command, peer in COMMANDS.items():
                 ours = _time(folder, COMMAND, *command.split(), repeats=2)
-                slower(f"{command.split()[0]}, {rows:,} rows, against a script to {peer}", ours, peers[peer])
+                slower(
+                    f"{command.split()[0]}, {rows:,} rows, against a script to {peer}",
+                    ours,
+                    peers[peer],
+                )
 
 
 def run():

@@ -40,8 +40,17 @@ def fit_and_predict(folder, pattern, workers):
     ):
 
         def command(*words):
-            line = [sys.executable, "-m", "spherelearn", *words, "--scheduler", cluster.scheduler_address]
-            return seconds(lambda: subprocess.run(line, check=True, cwd=scratch, stdout=subprocess.DEVNULL), 1)
+            line = [
+                sys.executable,
+                "-m",
+                "spherelearn",
+                *words,
+                "--scheduler",
+                cluster.scheduler_address,
+            ]
+            return seconds(
+                lambda: subprocess.run(line, check=True, cwd=scratch, stdout=subprocess.DEVNULL), 1
+            )
 
         data, started = Path(folder, pattern), set(cluster.scheduler.workers)
         fit = command("fit", data, "--label", "zone", "--model", "multiscale", "-o", "model")

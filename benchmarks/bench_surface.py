@@ -118,17 +118,33 @@ class Case:
 WORK = {
     "KernelDensity, fixed": (lambda c: c.density(c.kappa), "neighbours", True),
     "KernelDensity": (lambda c: c.density("likelihood"), "tuned", True),
-    "KernelClassifier, fixed": (lambda c: c.classify(sl.KernelClassifier(c.kappa)), "neighbours", True),
+    "KernelClassifier, fixed": (
+        lambda c: c.classify(sl.KernelClassifier(c.kappa)),
+        "neighbours",
+        True,
+    ),
     "KernelClassifier": (lambda c: c.classify(sl.KernelClassifier(), **c.groups), "tuned", True),
-    "MultiscaleClassifier": (lambda c: c.classify(sl.MultiscaleClassifier(), **c.groups), "tuned", True),
+    "MultiscaleClassifier": (
+        lambda c: c.classify(sl.MultiscaleClassifier(), **c.groups),
+        "tuned",
+        True,
+    ),
     "KentDiscriminant": (lambda c: c.classify(sl.KentDiscriminant("separate")), "quadratic", False),
     "FisherDiscriminant": (lambda c: c.classify(sl.FisherDiscriminant()), "quadratic", False),
     "BinghamDiscriminant": (lambda c: c.classify(sl.BinghamDiscriminant()), "quadratic", False),
     "mean_test": (lambda c: sl.mean_test(c.X, c.y, axial=c.axial), "anova", False),
-    "distribution_test": (lambda c: sl.distribution_test(c.X, c.y, axial=c.axial), "permuted", False),
+    "distribution_test": (
+        lambda c: sl.distribution_test(c.X, c.y, axial=c.axial),
+        "permuted",
+        False,
+    ),
 }
 PICTURES = {
-    "decision_map": (lambda c: c.draw(sl.plot.decision_map, sl.MultiscaleClassifier()), "scatter", True),
+    "decision_map": (
+        lambda c: c.draw(sl.plot.decision_map, sl.MultiscaleClassifier()),
+        "scatter",
+        True,
+    ),
     "density_map": (lambda c: c.draw(sl.plot.density_map, sl.KernelDensity()), "scatter", True),
 }
 PEERS = {

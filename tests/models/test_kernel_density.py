@@ -39,7 +39,7 @@ def test_weights():
 @pytest.mark.parametrize("sample", referee.SAMPLES)
 @pytest.mark.parametrize(("d", "n"), [(2, 100), (3, 600), (6, 300)])
 def test_likelihood_finds_the_global_optimum(rng, sample, d, n):
-    points = sample(rng, n, d) + 1e-7 * rng.normal(size=(n, d))
+    points = sample(rng, n, d) + 1e-5 * rng.normal(size=(n, d))
     model = sl.KernelDensity().fit(points)
     points, rows = model.points_, np.arange(len(model.points_))
     others = [*np.geomspace(0.01, 1e20, 40), 0.99 * model.kappa_, 1.01 * model.kappa_]

@@ -119,3 +119,38 @@ def test_pipelines_and_grid_search(rng):
     search = GridSearchCV(pipeline, {"kernelclassifier__kappa": [0.01, "15 deg"]}, n_jobs=None)
     search.fit(vectors, vectors.x > 1)
     assert search.best_params_ == {"kernelclassifier__kappa": "15 deg"}
+
+
+@pytest.mark.parametrize("kind", [sl.KernelDensity, sl.KernelClassifier])
+@pytest.mark.parametrize("blur", [np.float32, lambda X: X.round(5)])
+def test_copies_that_lost_precision_are_still_copies(rng, kind, blur):
+    X = rng.normal([40, 120], 5, (300, 2))
+    y = X[:, 0] + rng.normal(0, 4, 300) > 40
+    clean = kind(coordinates="latlon").fit(X, y)
+    doubled = kind(coordinates="latlon").fit(np.vstack([X, blur(X)]), np.tile(y, 2))
+    assert doubled.kappa_ == pytest.approx(clean.kappa_, rel=0.15)
+
+
+def test_the_search_passes_a_hump():
+    bearings, labels = np.tile(np.arange(16) * 22.5, 5), np.arange(80) % 2
+    assert (
+        sl.KernelClassifier(coordinates="angle").fit(bearings, labels).score(bearings, labels) == 1
+    )
+
+
+def test_far_is_judged_by_locations_not_by_groups_or_one_outlier(rng):
+    points = referee.around(rng, np.eye(3)[np.arange(60) % 2], 0.01, 60)
+    between = referee.unit([[1, 1, 0]])
+    assert sl.KernelDensity().fit(points, groups=np.arange(60) % 2).is_far(between)
+    assert sl.KernelDensity().fit(np.vstack([points, [0, 0, 1]])).is_far(between)
+    assert sl.KernelDensity("1 km").fit(points[:1]).is_far(-points[:1])
+
+
+@pytest.mark.parametrize("kind", [*CLASSIFIERS, sl.FisherDiscriminant])
+def test_a_refused_fit_loses_nothing(rng, kind):
+    points = referee.uniform(rng, 90)
+    model = kind().fit(points, np.arange(90) % 3)
+    before = model.predict_proba(points)
+    with pytest.raises(ValueError, match="Row 1 has no label"):
+        model.fit(referee.uniform(rng, 90, 4), ["a", np.nan, "b"] * 30)
+    np.testing.assert_array_equal(model.predict_proba(points), before)

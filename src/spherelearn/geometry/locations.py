@@ -10,6 +10,8 @@ from spherelearn.runtime.threads import spans
 # Rows that agree to about 1e-11 are one location, as longitudes 190.1 and -169.9 should be.
 _RESOLUTION = 2.0**36
 _VALUES_AT_ONCE = 2**16
+# Single precision or five decimals move a copy by about 1e-7. Cells of 3e-5 show such twins.
+_TWIN_DISTANCE, _TWIN_RESOLUTION = 5e-7, 2.0**15
 _SAME_ANGLE = 1e-9
 # Nodes may be rounded too, as 22.5 degrees to 23. Few gaps fit by chance, so they get less slack.
 _GRID_SLACK, _SLACK_OF_FEW_GAPS, _FEW_GAPS = 0.05, 0.02, 6
@@ -38,6 +40,8 @@ class Locations:
         How many times the whole table seems to have been entered; usually 1.
     grid_step : float or None
         In radians, if rows repeat because directions were rounded to a recording grid.
+    is_exact : bool
+        False if some copies differ by a loss of precision.
     """
 
     index: Integers
@@ -45,6 +49,7 @@ class Locations:
     rows: int
     copies: int
     grid_step: float | None
+    is_exact: bool = True
 
     @property
     def has_repeats(self) -> bool:
@@ -59,12 +64,12 @@ def canonical_ends(points: Floats) -> Floats:
     return np.asarray(points * np.sign(np.take_along_axis(points, largest, axis=1)))
 
 
-def location_keys(points: Floats, axial: bool = False) -> Integers:
+def location_keys(points: Floats, axial: bool = False, resolution: float = _RESOLUTION) -> Integers:
     """A 64-bit hash of each row, equal for copies of a location."""
     multipliers = np.random.default_rng(0).integers(2**62, size=points.shape[1]) * 2 + 1
     keys = np.empty(len(points), np.int64)
     for part in spans(len(points), _VALUES_AT_ONCE // points.shape[1] + 1):
-        cells = np.rint((canonical_ends(points[part]) if axial else points[part]) * _RESOLUTION)
+        cells = np.rint((canonical_ends(points[part]) if axial else points[part]) * resolution)
         keys[part] = np.einsum("ij,j->i", cells.astype(np.int64), multipliers)
     return keys
 
@@ -82,6 +87,9 @@ def find_locations(points: Floats, axial: bool = False, counts: Floats | None = 
 
     index, keys = pd.factorize(location_keys(points, axial))
     count = len(keys)
+    twins = _twins(canonical_ends(points) if axial else points, count)
+    if twins is not None:
+        index, count = twins, int(twins.max()) + 1
     total = len(points) if counts is None else round(counts.sum())
     if count == total:
         return Locations(index, count, total, 1, None)
@@ -96,7 +104,22 @@ def find_locations(points: Floats, axial: bool = False, counts: Floats | None = 
             usual = _without_strays(rows)
             if 3 * (1 + axial) <= usual.sum() < len(rows):
                 step = _grid_step(distinct[usual], rows[usual] / copies)
-    return Locations(index, count, total, copies, step)
+    return Locations(index, count, total, copies, step, twins is None)
+
+
+def _twins(points: Floats, distinct: int) -> Integers | None:
+    """Locations that join near-copies, if many rows have one and hardly any is merely close."""
+    import pandas as pd
+
+    cells, keys = pd.factorize(location_keys(points, resolution=_TWIN_RESOLUTION))
+    if len(keys) < _FEWEST_LOCATIONS_TO_SEE_COPIES or len(keys) > _NEARLY_ALL * distinct:
+        return None
+    offsets = points - points[first_rows(cells, len(keys))[cells]]
+    is_twin = np.einsum("ij,ij->i", offsets, offsets) < _TWIN_DISTANCE**2
+    if np.count_nonzero(~is_twin) > (1 - _NEARLY_ALL) * (distinct - len(keys)):
+        return None
+    joined = np.where(is_twin, keys[cells], location_keys(points))
+    return np.asarray(pd.factorize(joined)[0])
 
 
 def _copies(rows: Integers) -> int:

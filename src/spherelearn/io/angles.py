@@ -173,7 +173,9 @@ def _number_at(written: str, span: tuple[int, int], text: pa.Array, rows: Intege
     return whole / float(10 ** len(number.partition(".")[2]))
 
 
-def _evaluate(shape: _Shape, written: str, text: pa.Array, rows: Integers) -> tuple[Floats, Booleans]:
+def _evaluate(
+    shape: _Shape, written: str, text: pa.Array, rows: Integers
+) -> tuple[Floats, Booleans]:
     """The values of the rows of one shape, and which have a part out of range."""
     total, wrong = np.zeros(len(rows)), np.zeros(len(rows), dtype=bool)
     for place, span in enumerate(shape.spans):

@@ -28,7 +28,9 @@ class Labels:
     @classmethod
     def read(cls, cells: pa.Array) -> "Labels":
         """Spaces around a label, and the two ways that Unicode has to write é, do not count."""
-        is_coded = cells.type == CODED_TEXT and not (cells.null_count or cells.dictionary.null_count)
+        is_coded = cells.type == CODED_TEXT and not (
+            cells.null_count or cells.dictionary.null_count
+        )
         typed = cells if is_coded else as_text(cells).fill_null("").dictionary_encode()
         tidy = [unicodedata.normalize("NFC", name).strip() for name in typed.dictionary.to_pylist()]
         merged = pa.array(tidy, pa.string()).dictionary_encode()

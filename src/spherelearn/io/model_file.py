@@ -35,7 +35,6 @@ _MODULES = {
 }
 _RAW_KINDS = "biufMm"
 _MOST_PADDED_CHARACTERS = 10**8
-_MOST_CELL_LEVELS = 64
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, *ZIP_ERRORS)
 
 
@@ -164,23 +163,9 @@ def _restore(manifest: dict[str, Any], members: dict[str, bytearray]) -> Directi
         if not _is_fitted_attribute(key) or hasattr(type(model), key):
             raise ValueError("it names an attribute that no model has")
         setattr(model, key, _decode(value, members))
-    _check_summary(model)
     model.check_state()
     _check_shared_state(model)
     return model
-
-
-def _check_summary(model: DirectionalEstimator) -> None:
-    """This comes first, since checking the rest raises 2 to the power of the level."""
-    gap, summary = getattr(model, "far_gap_", None), getattr(model, "summary_", None)
-    if gap is not None and not 0 <= gap < math.inf:
-        raise ValueError("far_gap_ is out of range")
-    if summary is not None and not (
-        summary.get("level", 0) in range(_MOST_CELL_LEVELS)
-        and 0 <= summary["heaviest"] < math.inf
-        and np.isfinite(summary["totals"]).all()
-    ):
-        raise ValueError("summary_ is out of range")
 
 
 def _check_shared_state(model: DirectionalEstimator) -> None:

@@ -1,9 +1,10 @@
 """What every estimator shares: checking input, priors, and probabilities from one log-score."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +18,7 @@ from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.runtime.threads import spans
 
 Priors: TypeAlias = ArrayLike | Mapping[Any, float] | str | None
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 MAX_CLASSES = 10_000
 _PROBABILITIES_AT_ONCE = 2**24
@@ -41,6 +43,29 @@ def softmax(log_scores: Floats) -> Floats:
     np.exp(log_scores, out=log_scores)
     log_scores /= (log_scores @ np.ones(log_scores.shape[1]))[:, None]
     return log_scores
+
+
+def all_or_nothing(fit: Method) -> Method:
+    """A fit that is refused or interrupted leaves the model as it was."""
+
+    @functools.wraps(fit)
+    def guarded(model: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(model))
+        try:
+            return fit(model, *args, **kwargs)
+        except BaseException:
+            model.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
+
+
+def encode_labels(y: ArrayLike, n_rows: int) -> tuple[NDArray[Any], Integers]:
+    """The sorted classes, and each row's position among them."""
+    column = column_or_1d(y, warn=True)
+    if isinstance(y, list | tuple) and column.dtype.kind == "U" and "nan" in column:
+        column = np.array(y, dtype=object).ravel()  # NumPy has made text of any NaN.
+    return encode(column, n_rows)
 
 
 class DirectionalEstimator(BaseEstimator, ABC):
@@ -159,7 +184,7 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
             )
         points = self._points(X, reset=True)
         weights = check_weights(sample_weight, len(points))
-        classes, labels = encode(column_or_1d(y, warn=True), len(points))
+        classes, labels = encode_labels(y, len(points))
         self._set_classes(classes, total_by(labels, weights, len(classes)), len(points))
         return points, labels, weights
 
@@ -178,6 +203,7 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
         if len(classes if more_may_come else present) < 2:
             raise ValueError(
                 f"The data have only one class ({present[0]}); classifying needs two or more."
+                + (" In partial_fit, name the others with classes=." if more_may_come else "")
             )
         if len(classes) == n_rows >= _FEWEST_ROWS_TO_BE_IDENTIFIERS:
             raise ValueError(
@@ -206,7 +232,7 @@ def _resolve_priors(priors: Priors, classes: NDArray[Any], class_weights: Floats
     values = np.asarray(priors, dtype=np.float64)
     if values.shape != classes.shape or not (np.isfinite(values) & (values >= 0)).all():
         raise ValueError(f"priors must be {len(classes)} non-negative numbers, one for each class.")
-    values = np.where(class_weights > 0, values, 0.0)
+    values = np.where((class_weights > 0) & (values > 1e-100 * values.max()), values, 0.0)
     if not values.any():
         raise ValueError("priors must be positive for at least one class that has data.")
     return np.asarray(values / values.sum())

@@ -109,8 +109,7 @@ class KernelEstimator(DirectionalEstimator):
 
     def is_far_at(self, points: Floats) -> Booleans:
         smoother = self._smoother()
-        gap = self.far_gap_ or smoother.location_scales.far_gap(self.dimension_)
-        is_far = smoother.sums.nearest(points) > gap
+        is_far = smoother.sums.nearest(points) > (self.far_gap_ or smoother.far_gap)
         if smoother.noise is not None and hasattr(self, "kappa_"):
             kappa = float(np.max(self.kappa_))
             is_far |= smoother.sums.log_sums(points, kappa) < math.log(smoother.floor(kappa))
@@ -127,11 +126,16 @@ class KernelEstimator(DirectionalEstimator):
         smoother = self._keep(sample.sources)
         scales = measure_scales(smoother.sums, sample.targets, sample.locations.grid_step)
         self._choose_smoothing(smoother, sample, scales, **options)
-        # Proxy points stand in for the nearest rows, and leave gaps of their own.
-        self.far_gap_ = max(scales.far_gap(self.dimension_), 1 / sample.largest_kappa)
+        self.far_gap_ = None
+        if sample.by_location and sample.locations.count > 1:
+            # Proxy points stand in for the nearest rows, and leave gaps of their own.
+            self.far_gap_ = max(scales.far_gap(self.dimension_), 1 / sample.largest_kappa)
+
+    def _settings(self) -> tuple[Any, bool, float, int | None]:
+        return getattr(self, "kernel", "vmf"), self.is_axial, self.tol, self.n_jobs
 
     def _kernel(self) -> Kernel:
-        return get_kernel(getattr(self, "kernel", "vmf"))
+        return get_kernel(self._settings()[0])
 
     def _noise(self) -> Noise | None:
         if self.summary_ is None or not self.summary_["heaviest"]:
@@ -156,8 +160,15 @@ class KernelEstimator(DirectionalEstimator):
             raise ValueError("labels_ are not class numbers.")
         if not 0 < self.weights_.sum() < math.inf or not self.weights_.all():
             raise ValueError("weights_ are out of range.")
-        require_shape("far_gap_", np.asarray(self.far_gap_ or 0.0))
+        if self.far_gap_ is not None and not 0 <= self.far_gap_ < math.inf:
+            raise ValueError("far_gap_ is out of range.")
         if self.summary_ is not None:
+            sizes = self.summary_.get("level", 0), self.summary_.get("order", 0)
+            if (
+                any(size not in range(64) for size in sizes)
+                or not 0 <= self.summary_["heaviest"] < math.inf
+            ):
+                raise ValueError("summary_ is out of range.")
             require_shape("summary_", self.summary_["totals"], 3, len(self._class_factors()))
         noise = self._noise()
         if self.weights_.min() < 0 if noise is None else not (noise.at(1.0) > 0 and self.tol > 0):
@@ -165,7 +176,11 @@ class KernelEstimator(DirectionalEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         # The trees are quicker to rebuild than to store.
-        return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
+        return {
+            name: value
+            for name, value in super().__getstate__().items()
+            if not name.startswith("_cache")
+        }
 
     def _check_settings(self) -> None:
         if not isinstance(self.tol, Real) or not 0 <= self.tol <= 0.1:
@@ -183,13 +198,15 @@ class KernelEstimator(DirectionalEstimator):
         factors = self._class_factors()
         weights = rows.weights * (factors[rows.labels] if len(factors) > 1 else factors)
         sources = Targets(rows.points, rows.labels, weights, rows.groups)
-        settings = self._kernel(), self.is_axial, self.tol, self.n_jobs
-        self._cache = Smoother(sources, len(factors), *settings, self._noise())
+        self._cached_for = self._settings()
+        self._cache = Smoother(
+            sources, len(factors), self._kernel(), *self._cached_for[1:], self._noise()
+        )
         return self._cache
 
     def _smoother(self) -> Smoother:
         smoother: Smoother | None = getattr(self, "_cache", None)
-        if smoother is None or (smoother.tol, smoother.n_jobs) != (self.tol, self.n_jobs):
+        if smoother is None or self._cached_for != self._settings():
             check_is_fitted(self)
             self._check_settings()
             smoother = self._keep(Targets(self.points_, self.labels_, self.weights_, None))

@@ -3,7 +3,7 @@
 import logging
 import math
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from spherelearn.geometry.coordinates import from_points
 from spherelearn.geometry.widths import Width
+from spherelearn.models.base import Method, all_or_nothing
 from spherelearn.models.kernel_base import KernelEstimator
 from spherelearn.runtime.arrays import Floats
 from spherelearn.smoothing.leaving_out import Targets
@@ -18,7 +19,6 @@ from spherelearn.smoothing.leaving_out import Targets
 if TYPE_CHECKING:
     from spherelearn.smoothing.summary import Recipe, Summary
 
-Method = TypeVar("Method")
 
 _logger = logging.getLogger("spherelearn")
 
@@ -59,6 +59,7 @@ class BatchKernelEstimator(KernelEstimator):
             cells = FixedCells() if kappa is None else FixedCells.for_kappa(np.max(kappa), self.tol)
         return Recipe(cells, kappa is not None, self.is_axial, memory)
 
+    @all_or_nothing
     def fit_summary(self, summary: "Summary") -> Self:
         """Fit to the merged summaries of batches, made by `summary_recipe`."""
         cells = summary.recipe.cells

@@ -5,12 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import column_or_1d
 
 from spherelearn.geometry.coordinates import Coordinates
 from spherelearn.geometry.samples import check_weights, encode, unite_classes
 from spherelearn.geometry.widths import Width
-from spherelearn.models.base import Priors, ProbabilityInterval, softmax
+from spherelearn.models.base import (
+    Priors,
+    ProbabilityInterval,
+    all_or_nothing,
+    encode_labels,
+    softmax,
+)
 from spherelearn.models.kernel_base import (
     Kappa,
     fixed_kappa,
@@ -89,6 +94,7 @@ class KernelClassifier(KernelRule):
         self.tol = tol
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(
         self,
         X: ArrayLike,
@@ -118,6 +124,7 @@ class KernelClassifier(KernelRule):
         return self
 
     @needs_fixed_kappa
+    @all_or_nothing
     def partial_fit(
         self,
         X: ArrayLike,
@@ -131,7 +138,7 @@ class KernelClassifier(KernelRule):
         needed if the first batch has only one, or if priors or kappas are listed.
         """
         points = self._points(X, reset=not hasattr(self, "points_"))
-        names, labels = encode(column_or_1d(y, warn=True), len(points))
+        names, labels = encode_labels(y, len(points))
         known = names if classes is None else unite_classes(names, np.asarray(classes))
         weights = check_weights(sample_weight, len(points))
         rows = training_rows(points, np.searchsorted(known, names)[labels], weights, None)

@@ -10,6 +10,7 @@ from spherelearn.distributions.von_mises_fisher import scatter_around
 from spherelearn.geometry.coordinates import Coordinates, from_points
 from spherelearn.geometry.samples import check_weights
 from spherelearn.geometry.widths import Width
+from spherelearn.models.base import all_or_nothing
 from spherelearn.models.kernel_base import (
     Kappa,
     fixed_kappa,
@@ -81,6 +82,7 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
         self.tol = tol
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(
         self,
         X: ArrayLike,
@@ -97,6 +99,7 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
         return self
 
     @needs_fixed_kappa
+    @all_or_nothing
     def partial_fit(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Self:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from spherelearn.geometry.coordinates import Coordinates
 from spherelearn.geometry.widths import Width
-from spherelearn.models.base import Priors, ProbabilityInterval, require_shape
+from spherelearn.models.base import Priors, ProbabilityInterval, all_or_nothing, require_shape
 from spherelearn.models.kernel_base import require_kappas
 from spherelearn.models.kernel_rule import KernelRule, wilson_interval
 from spherelearn.runtime.arrays import Floats, Seed
@@ -74,6 +74,7 @@ class MultiscaleClassifier(KernelRule):
         self.tol = tol
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(
         self,
         X: ArrayLike,
@@ -83,7 +84,7 @@ class MultiscaleClassifier(KernelRule):
     ) -> Self:
         """Keep the rows and learn which widths to trust. A group's rows are left out together."""
         sample = hold_out(self._rows(X, y, sample_weight, groups), self.is_axial)
-        self._fit_held_out(sample, by_location=groups is None)
+        self._fit_held_out(sample)
         return self
 
     def _fixed_kappa(self) -> None:
@@ -92,7 +93,7 @@ class MultiscaleClassifier(KernelRule):
     def _choose_smoothing(
         self, smoother: Smoother, sample: HeldOutSample, scales: Scales, **options: Any
     ) -> None:
-        fitted = fit_multiscale(smoother, sample, scales, options.get("by_location", True))
+        fitted = fit_multiscale(smoother, sample, scales)
         self.counts_ = sample.counts
         self.kappas_, self.alphas_ = fitted.rule.kappas, fitted.rule.alphas
         self.power_, self.location_alpha_ = fitted.rule.power, fitted.location_alpha

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, fdtri, ndtri
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.framed import FramedDistribution
@@ -20,6 +20,8 @@ from spherelearn.geometry.samples import check_weights, encode, unite_classes
 from spherelearn.models.base import (
     DirectionalClassifier,
     ProbabilityInterval,
+    all_or_nothing,
+    encode_labels,
     require_shape,
     softmax,
 )
@@ -116,6 +118,7 @@ class ParametricClassifier(DirectionalClassifier):
     def distributions_(self) -> Sequence[FramedDistribution | VonMisesFisher]:
         """The distribution of each class. That of a class without data is a placeholder."""
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to rows `X` with classes `y`. Weights act as repeat counts."""
         self.__dict__.pop("log_peaks_", None)
@@ -125,6 +128,7 @@ class ParametricClassifier(DirectionalClassifier):
         self._fit(self.classes_, statistics)
         return self
 
+    @all_or_nothing
     def partial_fit(
         self,
         X: ArrayLike,
@@ -139,7 +143,7 @@ class ParametricClassifier(DirectionalClassifier):
         """
         is_first = not hasattr(self, "statistics_")
         points = self._points(X, reset=is_first)
-        names, labels = encode(column_or_1d(y, warn=True), len(points))
+        names, labels = encode_labels(y, len(points))
         weights = check_weights(sample_weight, len(points))
         summary = names, self.statistics_at(points, labels, len(names), weights)
         if not is_first:
@@ -160,6 +164,7 @@ class ParametricClassifier(DirectionalClassifier):
             points, labels, n_classes, weights, matrices=self._needs_matrices, axial=self.is_axial
         )
 
+    @all_or_nothing
     def fit_statistics(self, classes: ArrayLike, statistics: ClassStatistics) -> Self:
         """Fit from the merged results of `statistics_at`, whose entries belong to `classes`."""
         self._check_settings(statistics.dimension)
@@ -169,11 +174,8 @@ class ParametricClassifier(DirectionalClassifier):
         if (statistics.axial, statistics.has_matrices) != (self.is_axial, self._needs_matrices):
             raise ValueError("The statistics suit another model; use this one's statistics_at.")
         statistics = statistics.placed(positions, len(names))
-        # A refusal must leave the model as it was.
-        fitted = copy.copy(self)
-        fitted._set_classes(names, statistics.weights, round(statistics.sizes.sum()))
-        fitted._fit(names, statistics)
-        self.__dict__.update(fitted.__dict__)
+        self._set_classes(names, statistics.weights, round(statistics.sizes.sum()))
+        self._fit(names, statistics)
         self.dimension_ = statistics.dimension
         self.n_features_in_ = from_points(statistics.means[:1], self.coordinates).shape[1]
         return self

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spherelearn.geometry.locations import Locations, find_locations, first_rows
+from spherelearn.geometry.locations import Locations, find_locations, first_rows, location_keys
 from spherelearn.geometry.samples import encode, total_by
 from spherelearn.runtime.arrays import Floats, Integers
 
@@ -72,6 +72,8 @@ class HeldOutSample:
         Rows on a recording grid; elsewhere, rows that differ in location or class.
     locations : Locations
         Of the original rows.
+    by_location : bool
+        False if the groups are the user's.
     largest_kappa : float
         What the sources can resolve, if they are a summary.
     """
@@ -81,6 +83,7 @@ class HeldOutSample:
     counts: Floats
     independent_rows: float
     locations: Locations
+    by_location: bool
     largest_kappa: float = math.inf
 
     @property
@@ -125,11 +128,17 @@ def hold_out(rows: Targets, axial: bool, counts: Floats | None = None) -> HeldOu
         np.ones(len(groups)) if counts is None else counts,
     )
     if locations.has_repeats:
-        merged, counts = merge_copies(merged, locations.index, counts)
+        places = locations.index if locations.is_exact else location_keys(rows.points, axial)
+        merged, counts = merge_copies(merged, places, counts)
         counts = np.maximum(counts / locations.copies, 1.0)
     if rows.groups is not None or not on_grid:
         return HeldOutSample(
-            merged, merged, counts, counts.sum() if on_grid else len(counts), locations
+            merged,
+            merged,
+            counts,
+            counts.sum() if on_grid else len(counts),
+            locations,
+            rows.groups is None,
         )
 
     # One row of each cell is a group of its own; the cell's other rows never leave.
@@ -139,5 +148,5 @@ def hold_out(rows: Targets, axial: bool, counts: Floats | None = None) -> HeldOu
     weights = both.weights * source_counts / np.append(counts, counts[staying])
     sources = replace(both, weights=weights, groups=np.arange(len(weights)))
     return HeldOutSample(
-        sources, replace(merged, groups=cells), source_counts, counts.sum(), locations
+        sources, replace(merged, groups=cells), source_counts, counts.sum(), locations, True
     )

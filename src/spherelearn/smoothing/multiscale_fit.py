@@ -38,8 +38,6 @@ class MultiscaleFit:
 def choose_ladder(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> Floats:
     """From the extent of the data down to the gaps between the closest 2% of its rows."""
     narrowest = scales.sharpest(smoother.dimension)
-    if sample.locations.grid_step is not None:  # Narrow enough to tell grid nodes apart.
-        narrowest *= 8
     # A sum falls off more steeply with kappa in more dimensions, which calls for closer rungs.
     step = 2 if smoother.dimension <= 3 else 1
     # Whole octaves give the same ladder to samples that differ a little.
@@ -164,10 +162,8 @@ def _fit_location_alpha(
     return float(fit_alphas(last, centre, np.eye(1) / _SPREAD**2)[0])
 
 
-def fit_multiscale(
-    smoother: Smoother, sample: HeldOutSample, scales: Scales, by_location: bool
-) -> MultiscaleFit:
-    """`by_location` says that the sample's groups are its locations rather than the user's."""
+def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> MultiscaleFit:
+    """Fit the power, then the alphas, then the level for repeated locations."""
     kappas, remaining = choose_ladder(smoother, sample, scales), Remaining(smoother)
     targets = sample.targets.take(np.flatnonzero(scorable(smoother, sample.targets)))
     row_weight = 1 / sample.independent_rows
@@ -184,11 +180,8 @@ def fit_multiscale(
     rule = MultiscaleRule(kappas, np.maximum(alphas, [smoother.floor(k) for k in kappas]), power)
 
     location_alpha = None
-    if (
-        by_location
-        and smoother.noise is None
-        and sample.locations.has_repeats
-        and sample.locations.grid_step is None
-    ):
+    locations = sample.locations
+    is_revisited = locations.has_repeats and locations.is_exact and locations.grid_step is None
+    if sample.by_location and is_revisited and smoother.noise is None:
         location_alpha = _fit_location_alpha(smoother, sample, rule, remaining)
     return MultiscaleFit(rule, evidence.importances(rule.alphas), location_alpha)

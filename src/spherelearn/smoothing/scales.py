@@ -30,6 +30,7 @@ class Scales:
 
     extent: float
     gaps: Floats
+    on_grid: bool
 
     def sharpest(self, dimension: int) -> float:
         """A kappa at which even closely spaced rows see little but their nearest neighbour.
@@ -37,7 +38,8 @@ class Scales:
         The more dimensions, the less the next neighbours differ in distance from the first.
         """
         steepness = dimension - 1 if dimension <= 3 else min(4 * dimension, 64 * dimension**0.5)
-        return float(steepness / np.quantile(self.gaps, 0.02))
+        # On a grid, the nearest rows share the node; the kernel must shut out the adjacent ones.
+        return float(steepness / np.quantile(self.gaps, 0.02)) * (8 if self.on_grid else 1)
 
     def far_gap(self, dimension: int) -> float:
         """The squared chord beyond which a point is far from the data.
@@ -45,7 +47,7 @@ class Scales:
         It encloses four times the area that reaches another location for 99% of the rows.
         """
         widening = _FAR_AREA_RATIO ** (2 / (dimension - 1))
-        return float(np.quantile(self.gaps, _FAR_QUANTILE, method="higher") * widening)
+        return float(np.quantile(self.gaps, _FAR_QUANTILE, method="lower") * widening)
 
 
 def measure_scales(sums: KernelSums, targets: Targets, grid_step: float | None = None) -> Scales:
@@ -65,4 +67,4 @@ def measure_scales(sums: KernelSums, targets: Targets, grid_step: float | None =
     elif not gaps.size:  # Every row has a copy that stays.
         apart = angles[angles**2 > SAME_PLACE]
         gaps = np.array([(apart.min() / count) ** 2 if apart.size else 1.0])
-    return Scales(max(extent, float(gaps.mean())), gaps)
+    return Scales(max(extent, float(gaps.mean())), gaps, grid_step is not None)

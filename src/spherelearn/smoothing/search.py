@@ -19,7 +19,7 @@ Columns: TypeAlias = dict[str, Floats]
 # In octaves of kappa.
 _PAIR = 0.04
 _FLATTEST, _SHARPEST = -10.0, 76.0
-_RUNGS_ADDED = 2
+_RUNGS_ADDED, _RUNGS_OF_HOPE = 2, 8
 _MOST_REFINEMENTS = 12
 # Losses closer than this are a tie, which the smoother estimate wins.
 _TIE = 1e-9
@@ -120,10 +120,12 @@ def _cover_the_minimum(curve: _Curve, plan: Plan) -> None:
     more = np.arange(1, 1 + _RUNGS_ADDED * max(1, 2 / plan.step)) * plan.step
     while True:
         count = len(curve.octaves)
+        # A curve that is falling again at its end may yet go below the best so far.
+        last, fall = curve.losses[-1], np.diff(np.minimum(curve.losses[-2:], 1e300)).sum()
+        if curve.best == count - 1 or last + _RUNGS_OF_HOPE * fall < curve.losses.min() - _TIE:
+            curve.add(np.minimum(curve.octaves[-1] + more, top))
         if curve.best == 0:
             curve.add(np.maximum(curve.octaves[0] - more, _FLATTEST - plan.step))
-        elif curve.best == count - 1:
-            curve.add(np.minimum(curve.octaves[-1] + more, top))
         if len(curve.octaves) == count:
             return
 

@@ -10,7 +10,7 @@ from spherelearn.geometry.samples import total_by
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.smoothing.kernels import Kernel
 from spherelearn.smoothing.leaving_out import Targets
-from spherelearn.smoothing.scales import Scales, measure_scales
+from spherelearn.smoothing.scales import SAME_PLACE, measure_scales
 from spherelearn.summation import Block, KernelSums
 from spherelearn.summation.signed import Noise
 
@@ -89,13 +89,15 @@ class Smoother:
         return logs
 
     @cached_property
-    def location_scales(self) -> Scales:
-        """The scales of the distinct locations, for a model that left nothing out when fitted."""
+    def far_gap(self) -> float:
+        """`Scales.far_gap`, for a model that was not fitted by leaving out locations."""
         locations = find_locations(self.sources.points, self.axial)
+        if locations.count == 1:
+            return SAME_PLACE
         distinct = self.sources.take(first_rows(locations.index, locations.count))
         numbers = np.arange(locations.count)
         sums = KernelSums(distinct.points, groups=numbers, axial=self.axial, tol=0)
-        return measure_scales(sums, replace(distinct, groups=numbers))
+        return measure_scales(sums, replace(distinct, groups=numbers)).far_gap(self.dimension)
 
 
 def ladder_of_log_sums(sums: KernelSums, blocks: list[Block], kappas: Floats) -> Floats:

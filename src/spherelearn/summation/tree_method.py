@@ -55,7 +55,9 @@ class TreeMethod:
 
     def series(self, query: Query, tolerances: Floats) -> tuple[Floats, float] | None:
         """The harmonic series to use, if that is the quickest way."""
-        return self.harmonics and self.harmonics.series(query.kappa, tolerances.min(initial=1.0))
+        if self.harmonics is None:
+            return None
+        return self.harmonics.series(query.kappa, tolerances.min(initial=1.0))
 
     def sum_unscaled(
         self, query: Query, points: Floats, tolerances: Floats, chosen: Integers, values: Floats
