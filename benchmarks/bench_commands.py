@@ -26,7 +26,7 @@ model = KNeighborsClassifier(15, n_jobs=-1)
 """
 SCRIPTS = {
     "validate": "cross_val_score(model, X, table.zone)",
-    "predict": "table.join(pd.DataFrame(model.fit(X, table.zone).predict_proba(X))).to_csv('o.csv')",
+    "predict": "table.join(pd.DataFrame(model.fit(X, table.zone).predict_proba(X))).to_csv('o')",
 }
 LABELLED = "data.csv --label zone"
 COMMANDS = {

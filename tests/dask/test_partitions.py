@@ -66,10 +66,11 @@ def test_fitting_over_partitions_equals_fitting_in_memory(client, data, model):
     np.testing.assert_allclose(found[near], expected[near], atol=1e-6)
 
 
-def test_data_frames(client, data):
+def test_data_frames(client, data, tmp_path):
     lat, lon = sl.to_latlon(data[0])
     table = pd.DataFrame({"lat": lat, "lon": lon, "zone": data[1]})
-    frame = dd.from_pandas(table, npartitions=4)
+    dd.from_pandas(table, npartitions=5).to_parquet(tmp_path, write_index=False)
+    frame = dd.read_parquet(tmp_path)
     density = sl.dask.fit(sl.KernelDensity(500, coordinates="latlon"), frame[["lat", "lon"]])
     exact = clone(density).fit(table[["lat", "lon"]]).score_samples(table[["lat", "lon"]])
     found = sl.dask.score_samples(density, frame[["lat", "lon"]]).compute()

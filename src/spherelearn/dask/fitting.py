@@ -3,12 +3,11 @@
 from typing import Any, TypeAlias, TypeVar
 
 import dask
-import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 
-from spherelearn.dask.partitions import reduce_in_pairs, row_blocks
+from spherelearn.dask.partitions import aligned_blocks, reduce_in_pairs
 from spherelearn.geometry.coordinates import to_points
 from spherelearn.geometry.samples import check_weights, encode
 from spherelearn.models.base import MAX_CLASSES, DirectionalEstimator
@@ -65,17 +64,6 @@ def fit_parts(model: Model, parts: list[Any]) -> Model:
     return model
 
 
-def _blocks_beside(X: Any, column: Any, name: str, count: int) -> list[Any]:
-    if column is None:
-        return [None] * count
-    if isinstance(X, da.Array) and isinstance(column, da.Array) and np.isfinite(X.shape[0]):
-        column = column.rechunk({0: X.chunks[0]})
-    blocks = row_blocks(column, name)
-    if len(blocks) != count:
-        raise ValueError(f"X has {count} partitions, but {name} has {len(blocks)}.")
-    return blocks
-
-
 def fit(
     model: Model,
     X: Any,
@@ -93,11 +81,8 @@ def fit(
         raise ValueError(f"Expected a spherelearn estimator, not {type(model).__name__}.")
     if is_classifier(model) and y is None:
         raise ValueError(f"{type(model).__name__} needs the labels y.")
-    blocks = row_blocks(X, "X")
-    labels = _blocks_beside(X, y if is_classifier(model) else None, "y", len(blocks))
-    weights = _blocks_beside(X, sample_weight, "sample_weight", len(blocks))
+    batches = aligned_blocks(X, y if is_classifier(model) else None, sample_weight)
     settings = dask.delayed(clone(model), traverse=False)
-    batches = zip(blocks, labels, weights, strict=True)
     fit_parts(model, [dask.delayed(summarise)(settings, *batch, memory) for batch in batches])
     columns = list(getattr(X, "columns", []))
     if columns and all(isinstance(name, str) for name in columns):

@@ -6,6 +6,7 @@ from typing import Any
 
 import dask
 import dask.array as da
+import numpy as np
 
 from spherelearn.models.base import DirectionalEstimator
 
@@ -18,11 +19,31 @@ def as_array(collection: Any, name: str) -> Any:
     return array if array.ndim == 1 else array.rechunk({1: -1})
 
 
-def row_blocks(collection: Any, name: str) -> list[Any]:
-    """One delayed block of rows for each partition."""
-    if hasattr(collection, "partitions") and not isinstance(collection, da.Array):
-        return list(collection.to_delayed())
-    return list(as_array(collection, name).to_delayed().ravel())
+def _is_frame(collection: Any) -> bool:
+    return hasattr(collection, "to_dask_array")
+
+
+def aligned_blocks(X: Any, *columns: Any) -> list[tuple[Any, ...]]:
+    """For each partition, the delayed rows of X and of each column, or None for a missing one."""
+    given = {f" {place}": column for place, column in enumerate(columns) if column is not None}
+    if _is_frame(X) and all(map(_is_frame, given.values())):
+        # Apart, the optimiser may fuse the files behind each into different partitions.
+        frame = X.to_frame() if X.ndim == 1 else X
+        parts = frame.assign(**given).to_delayed()
+        blocks = {name: [part[name] for part in parts] for name in given}
+        rows = [part[list(frame.columns)] for part in parts]
+    else:
+        table, blocks = as_array(X, "X"), {}
+        rows = list(table.to_delayed().ravel())
+        for name, column in given.items():
+            array = as_array(column, "Labels and weights")
+            if not np.isnan([table.shape[0], array.shape[0]]).any():
+                array = array.rechunk({0: table.chunks[0]})
+            blocks[name] = list(array.to_delayed().ravel())
+            if len(blocks[name]) != len(rows):
+                raise ValueError("X, the labels and the weights must be partitioned alike.")
+    absent = [None] * len(rows)
+    return list(zip(rows, *(blocks.get(f" {k}", absent) for k in range(len(columns))), strict=True))
 
 
 def as_task(model: DirectionalEstimator) -> Any:

@@ -27,7 +27,8 @@ _WIDEST_KAPPA, _NARROWEST_KAPPA = 1e-6, 100.0
 _MARGIN = 1e-4
 _ROUNDING = 3e-14
 _VALUES_AT_ONCE = 2**17
-_MOST_WORK_A_CLASS = 1e9
+# Beyond these, computing the moments or using them costs more than the tree does.
+_MOST_WORK_A_CLASS, _MOST_MOMENTS = 1e9, 2e5
 
 
 def _recurrences() -> tuple[Floats, Floats, Floats]:
@@ -94,7 +95,8 @@ class Harmonics:
         self._moments: dict[int, Floats] = {}
         self._weight = float(np.abs(problem.weights).sum())
         count, work = len(problem.points), _MOST_WORK_A_CLASS * problem.n_classes
-        self._degrees = [top for top in _DEGREES if top**2 < count < work / top**2]
+        most = min(count, work / count, _MOST_MOMENTS / problem.n_classes)
+        self._degrees = [top for top in _DEGREES if top**2 < most]
 
     def _moments_to(self, top: int) -> Floats:
         problem = self._problem
