@@ -40,6 +40,8 @@ PROXY = np.dtype(
         # The box of the grid, which can be larger than the box of the rows.
         *[(f"{end}_{axis}", "f8") for end in ("low", "high") for axis in "xyz"],
         ("log2_error", "f8", GRADES),
+        ("grids", "i4", GRADES),
+        ("grid_size", "i4", GRADES),
         ("start", "i8", GRADES),
         ("stop", "i8", GRADES),  # Zero where a grade is not worth having.
     ]
@@ -145,9 +147,10 @@ def _fill(
                 start, stop = _input_run(nodes, proxies, index, part, grade)
                 for row in range(start, stop):
                     ends[labels[row]] += 1
-            total, compressed = node.start + 0, 0
+            total, compressed, grids = node.start + 0, 0, 0
             for label in range(len(ends)):
                 count = ends[label]
+                grids += count > size
                 ends[label], total, compressed = total, total + count, compressed + min(count, size)
             if node.stop - node.start <= _LEAST_SAVING * compressed:
                 continue
@@ -157,20 +160,23 @@ def _fill(
                     _copy_row(rows, row, by_class, ends[labels[row]])
                     ends[labels[row]] += 1
 
-            proxy.start[grade], start = used, node.start + 0
+            # The grids come first, where they can share one set of kernel values.
+            grid_at, row_at, start = used, used + grids * size, node.start + 0
+            proxy.start[grade], proxy.grids[grade], proxy.grid_size[grade] = used, grids, size
             for label in range(len(ends)):
-                count = min(ends[label] - start, size)
-                if ends[label] - start > size:
-                    write_grid(
-                        node, order_u, order_v, by_class, start, ends[label], work, rows, used
-                    )
+                stop = ends[label]
+                if stop - start > size:
+                    write_grid(node, order_u, order_v, by_class, start, stop, work, rows, grid_at)
+                    for k in range(size):
+                        labels[grid_at + k] = label
+                    grid_at += size
                 else:
-                    for k in range(count):
-                        _copy_row(by_class, start + k, rows, used + k)
-                for k in range(count):
-                    labels[used + k] = label
-                used, start = used + count, ends[label]
-            proxy.stop[grade] = used
+                    for row in range(start, stop):
+                        _copy_row(by_class, row, rows, row_at)
+                        labels[row_at] = label
+                        row_at += 1
+                start = stop
+            proxy.stop[grade] = used = row_at
             _enclose_rows(proxy, rows, proxy.start[grade], used)
             # The two directions' errors add, and (a^p + b^p)^(1/p) is their combined half-width.
             larger, smaller = max(half_u, half_v) + 1e-300, min(half_u, half_v)

@@ -14,6 +14,7 @@ _LEAF_ROWS = 32
 # The root has six children and other nodes four; a walk holds those it has not yet visited.
 STACK_SIZE = 6 + 3 * (DEPTH + 2)
 
+# Compiled code widens the 32-bit fields with `+ 0`, so that each subroutine has one signature.
 Nodes: TypeAlias = NDArray[Any]
 Node: TypeAlias = Any
 NODE = np.dtype(

@@ -48,6 +48,7 @@ _QUICK_TOLERANCE = 1e-8
 _PACKET_FIELDS = 5
 # The kernel values of this many rows stay in the first-level cache.
 _RUN = 132
+_LONGEST_RUN = max(_RUN, int(ORDERS[-1]) ** 2)
 _FEW_ROWS, _SMALL_VARIANCE = 200, 1.5
 
 
@@ -76,6 +77,15 @@ class _Scratch(NamedTuple):
     staged: Floats
     kernels: Floats
     sums: Floats
+
+
+class _Run(NamedTuple):
+    """Consecutive rows, which open with this many classes' weights on one and the same grid."""
+
+    start: int
+    stop: int
+    grids: int
+    grid_size: int
 
 
 class _Packet(NamedTuple):
@@ -195,7 +205,7 @@ def _add_rows(
     packet: _Packet,
     sources: Sources,
     query: Query,
-    run: tuple[int, int],
+    run: _Run,
     masked: bool,
     scale: Lanes,
     scratch: _Scratch,
@@ -203,9 +213,13 @@ def _add_rows(
     """Add a run of rows to the sums of their classes, and return what was added in all."""
     rows, labels, kernels, sums = sources.rows, sources.labels, scratch.kernels, scratch.sums
     added = broadcast(0.0)
-    for start in range(run[0], run[1], _RUN):
-        stop = min(start + _RUN, run[1])
-        _fill_kernels(packet, rows, query, (start, stop), scale, kernels)
+    stop = run.start
+    while stop < run.stop:
+        start = stop
+        is_grid = start < run.start + run.grids * run.grid_size
+        stop = start + run.grid_size if is_grid else min(start + _RUN, run.stop)
+        if start == run.start or not is_grid:
+            _fill_kernels(packet, rows, query, (start, stop), scale, kernels)
         for k in range(stop - start if masked else 0):
             is_own = packet.group == sources.groups[np.uint64(start + k)]
             store(kernels, k * LANES, where(is_own, 0.0, load(kernels, k * LANES)))
@@ -291,9 +305,11 @@ def _sum_packet(
             )
         if grade >= 0:
             error += proxy_error
-            run = sources.proxies[node.proxy].start[grade], sources.proxies[node.proxy].stop[grade]
+            proxy = sources.proxies[node.proxy]
+            grids, size = proxy.grids[grade] + 0, proxy.grid_size[grade] + 0
+            run = _Run(proxy.start[grade], proxy.stop[grade], grids, size)
         elif node.first_child == node.end_child or _is_compact(node, query):
-            run = node.start + 0, node.stop + 0
+            run = _Run(node.start + 0, node.stop + 0, 0, 0)
         else:
             height = _push_children(packet, sources.nodes, node, stack, height)
             continue
@@ -359,7 +375,7 @@ def walk(
         np.empty(STACK_SIZE, np.int64),
         np.empty(GRADES),
         np.empty((_PACKET_FIELDS, LANES)),
-        scratch_space(_RUN * LANES),
+        scratch_space(_LONGEST_RUN * LANES),
         scratch_space(len(values) * LANES),
     )
     if tolerances.take(chosen).min(initial=1.0) < _QUICK_TOLERANCE:
