@@ -22,7 +22,7 @@ from spherelearn.summation.lanes import LANES, broadcast, load, scratch_space, s
 
 # Moments are computed to one of these degrees, so that a few sets serve every kappa.
 _DEGREES = (12, 24, 40, 60)
-_WIDEST_KAPPA, _NARROWEST_KAPPA = 1e-6, 100.0
+_WIDEST_KAPPA, NARROWEST_KAPPA = 1e-6, 100.0
 # A typical sum is a small part of the total weight, to which the error is proportional.
 _MARGIN = 1e-4
 _ROUNDING = 3e-14
@@ -115,7 +115,7 @@ class Harmonics:
 
     def series(self, kappa: float, tolerance: float) -> tuple[Floats, float] | None:
         """The terms for each degree and the sums' error bound, or None if too many are needed."""
-        if not (self._degrees and _WIDEST_KAPPA < kappa < _NARROWEST_KAPPA):
+        if not (self._degrees and kappa > _WIDEST_KAPPA):
             return None
         terms = _terms(kappa)[: self._degrees[-1] + 2]
         # Once they are this small, each term is less than two thirds of the one before.

@@ -100,6 +100,7 @@ for _operation, _symbol in {
     operator.eq: "==",
 }.items():
     _define(_operation, _lanes, _mask, _comparison(_symbol))
+_define(operator.ne, _lanes, _mask, lambda builder, a, b: builder.fcmp_unordered("!=", a, b))
 _define(operator.and_, _mask, _mask, ir.IRBuilder.and_)
 
 

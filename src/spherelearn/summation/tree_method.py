@@ -10,7 +10,7 @@ from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import spans
 from spherelearn.summation.blocks import Block, Ladder, Members, Problem, Sums
 from spherelearn.summation.cube import Ordered, morton_order
-from spherelearn.summation.harmonics import Harmonics
+from spherelearn.summation.harmonics import NARROWEST_KAPPA, Harmonics
 from spherelearn.summation.interpolation import FEWEST_TARGETS, interpolate
 from spherelearn.summation.proxies import add_proxies
 from spherelearn.summation.quadtree import Nodes, build_quadtree
@@ -55,7 +55,7 @@ class TreeMethod:
 
     def series(self, query: Query, tolerances: Floats) -> tuple[Floats, float] | None:
         """The harmonic series to use, if that is the quickest way."""
-        if self.harmonics is None:
+        if self.harmonics is None or query.kappa > NARROWEST_KAPPA:
             return None
         return self.harmonics.series(query.kappa, tolerances.min(initial=1.0))
 
@@ -181,7 +181,7 @@ class _TreeBlock:
             accurate = errors <= tolerances * (sums.values.sum(axis=0) + query.floor)
             np.multiply(sums.values, accurate, out=sums.values)
             pending &= ~accurate
-        chosen = np.flatnonzero(pending)
+        chosen = pending.nonzero()[0]
         if chosen.size:
             errors = self._walk(query, tolerances, chosen, sums)
             if self.method.problem.is_signed:

@@ -6,6 +6,7 @@ error so far, and skips a node or takes its proxies only for a fraction of the e
 """
 
 import math
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -350,10 +351,28 @@ def _walk(
             log_scales[chosen[first + k]], errors[chosen[first + k]] = staged[0, k], staged[1, k]
         for label in range(len(values)):
             class_sums = load(sums, label * LANES)
-            if any_lane(class_sums > 0.0) or any_lane(class_sums < 0.0):
+            if any_lane(class_sums != 0.0):
                 for k in range(count):
                     values[label, chosen[first + k]] = sums[label * LANES + k]
                 store(sums, label * LANES, broadcast(0.0))
+
+
+_per_thread = threading.local()
+
+
+def _scratch_for(n_classes: int) -> _Scratch:
+    """Making it anew would take as long as summing for one target. A walk leaves the sums at 0."""
+    if getattr(_per_thread, "n_classes", 0) < n_classes:
+        _per_thread.scratch = _Scratch(
+            np.empty(STACK_SIZE, np.int64),
+            np.empty(GRADES),
+            np.empty((_PACKET_FIELDS, LANES)),
+            scratch_space(_LONGEST_RUN * LANES),
+            scratch_space(n_classes * LANES),
+        )
+        _per_thread.n_classes = n_classes
+    scratch: _Scratch = _per_thread.scratch
+    return scratch
 
 
 def walk(
@@ -371,13 +390,7 @@ def walk(
     A target skips the sources in its own group; a negative group skips none. Returns each chosen
     target's bound on the sum over classes of its errors, in the units of its values.
     """
-    scratch = _Scratch(
-        np.empty(STACK_SIZE, np.int64),
-        np.empty(GRADES),
-        np.empty((_PACKET_FIELDS, LANES)),
-        scratch_space(_LONGEST_RUN * LANES),
-        scratch_space(len(values) * LANES),
-    )
+    scratch = _scratch_for(len(values))
     if tolerances.take(chosen).min(initial=1.0) < _QUICK_TOLERANCE:
         query = query._replace(precise=True)
     errors = np.empty(len(points))
