@@ -176,6 +176,9 @@ def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) ->
     start = smoother.class_shares[targets.labels]
     evidence = Evidence(own, totals, start, _in_rows(targets, sample))
     alphas = fit_alphas(evidence, *_penalty(totals, row_weight, smoother.dimension))
+    levels = evidence.levels_needed(alphas)
+    kappas, alphas = kappas[:levels], alphas[:levels]
+    evidence = replace(evidence, own=own[:levels], totals=totals[:levels])
     # A level of a summary has no say where its sums are too faint to be accurate.
     rule = MultiscaleRule(kappas, np.maximum(alphas, [smoother.floor(k) for k in kappas]), power)
 

@@ -14,6 +14,7 @@ from spherelearn.runtime.arrays import Floats
 _MOST_STEPS = 100
 _LONGEST_STEP = 3.0
 _SETTLED = 1e-7
+_NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE = 1e-4, 0.02
 _FARTHEST_FROM_CENTRE = 30.0
 
 
@@ -49,6 +50,14 @@ class Evidence:
         gates, carried = self.gates(alphas)
         shares = self.weights / max(self.weights.sum(), 1e-300)
         return np.asarray(np.einsum("lj,lj,j->l", gates, carried, shares))
+
+    def levels_needed(self, alphas: Floats) -> int:
+        """How many of the first levels do as well as all; the rest would only slow predictions."""
+        losses = -np.einsum("lj,j->l", np.log(self.probabilities(alphas)[1:]), self.weights)
+        enough = np.abs(losses - losses[-1]) <= _NEGLIGIBLE_LOSS * losses[-1]
+        shares = self.importances(alphas)
+        enough &= shares.sum() - shares.cumsum() < _NEGLIGIBLE_SHARE
+        return int(enough.argmax()) + 1 if enough.any() and self.weights.size else len(alphas)
 
     def loss(self, probabilities: Floats) -> float:
         return -float(np.einsum("j,j->", self.weights, np.log(probabilities[-1])))

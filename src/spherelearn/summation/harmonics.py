@@ -28,7 +28,7 @@ _MARGIN = 1e-4
 _ROUNDING = 3e-14
 _VALUES_AT_ONCE = 2**17
 # Beyond these, computing the moments or using them costs more than the tree does.
-_MOST_WORK_A_CLASS, _MOST_MOMENTS = 1e9, 2e5
+_MOST_WORK_A_CLASS, _MOST_MOMENTS = 2.5e8, 2e5
 
 
 def _recurrences() -> tuple[Floats, Floats, Floats]:
