@@ -50,7 +50,9 @@ def all_or_nothing(fit: Method) -> Method:
 
     @functools.wraps(fit)
     def guarded(model: Any, *args: Any, **kwargs: Any) -> Any:
-        before = dict(vars(model))
+        # The pickled state has no trees, which would double the memory of a refit.
+        before = dict(model.__getstate__())
+        model.__dict__ = dict(before)
         try:
             return fit(model, *args, **kwargs)
         except BaseException:

@@ -95,7 +95,7 @@ class Harmonics:
         self._moments: dict[int, Floats] = {}
         self._weight = float(np.abs(problem.weights).sum())
         count, work = len(problem.points), _MOST_WORK_A_CLASS * problem.n_classes
-        most = min(count, work / count, _MOST_MOMENTS / problem.n_classes)
+        most = min(count / 3, work / count, _MOST_MOMENTS / problem.n_classes)
         self._degrees = [top for top in _DEGREES if top**2 < most]
 
     def _moments_to(self, top: int) -> Floats:
