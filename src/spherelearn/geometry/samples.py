@@ -60,3 +60,10 @@ def unite_classes(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
 def total_by(index: Integers, amounts: Floats, count: int = 0) -> Floats:
     """The sum of the amounts with each index, for at least `count` indices."""
     return np.bincount(index, amounts, count).astype(np.float64, copy=False)
+
+
+def rows_of_each_class(labels: Integers, n_classes: int) -> list[Integers]:
+    """The rows with each class number, in their own order."""
+    # Small integers sort in linear time.
+    by_class = np.argsort(labels.astype(np.min_scalar_type(n_classes)), kind="stable")
+    return np.split(by_class, np.bincount(labels, minlength=n_classes).cumsum()[:-1])

@@ -89,12 +89,14 @@ class BatchKernelEstimator(KernelEstimator):
         summary = Summary.of(rows, classes, recipe)
         if hasattr(self, "points_"):
             kept = Targets(self.points_, self.labels_, self.weights_, None)
-            earlier = Summary.of(kept, getattr(self, "classes_", classes), recipe)
+            known = getattr(self, "classes_", classes)
             noise = self._noise()
             if noise is not None and recipe.cells != FixedCells(noise.level, noise.order):
                 raise ValueError("kappa or tol has changed since the earlier batches. Start again.")
-            if self.summary_ is not None:
-                earlier = replace(earlier, totals=self.summary_["totals"])
+            if self.summary_ is None:
+                earlier = Summary.of(kept, known, recipe)
+            else:  # The merge compresses these rows again; doing so here too would be wasted.
+                earlier = replace(summary, classes=known, totals=self.summary_["totals"], rest=kept)
             summary = earlier.merge(summary)
         return self.fit_summary(summary)
 

@@ -53,14 +53,9 @@ def select_for_classifier(
         targets = _weight_by_density(smoother, sample, scales, targets)
 
     low, high = 8 / scales.extent, scales.sharpest(dimension)
-    if smoother.kernel.name != "vmf":
-        low, high = smoother.kernel.equivalent_kappa(dimension, np.array([low, high]))
-    is_smooth = smoother.kernel.name in ("vmf", "half-gaussian")
-    plan = plan_search(
-        low, float(high), len(smoother.sources.points), dimension, smoother.sums.is_dense, is_smooth
-    )
+    plan = plan_search(smoother, low, high, len(smoother.sources.points), sample.largest_kappa)
     scores = HeldOutScores(smoother, targets, fixed_priors, exact_log_loss=criterion == "log_loss")
-    kappa, columns = minimise(scores, criterion, replace(plan, cap=sample.largest_kappa))
+    kappa, columns = minimise(scores, criterion, plan)
     if not per_class:
         return kappa, columns
     tabulated = targets.at_most(rows_that_fit(smoother.n_classes, columns["kappa"]))

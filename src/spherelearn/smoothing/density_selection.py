@@ -69,15 +69,10 @@ def select_for_density(
     # At the best likelihood, (d - 1) / kappa is a mean of squared distances to the other rows.
     gap = scales.gaps.mean() if selector == "likelihood" else np.quantile(scales.gaps, 0.02)
     low, high = (dimension - 1) / scales.extent, (dimension - 1) / float(gap)
-    if smoother.kernel.name != "vmf":
-        low, high = smoother.kernel.equivalent_kappa(dimension, np.array([low, high]))
-    is_smooth = smoother.kernel.name in ("vmf", "half-gaussian")
-    plan = plan_search(
-        2 * low, high, len(sample.targets.points), dimension, smoother.sums.is_dense, is_smooth
-    )
+    plan = plan_search(smoother, 2 * low, high, len(sample.targets.points), cap)
     if selector == "likelihood":
-        return minimise(Likelihood(smoother, sample.targets), "loss", replace(plan, cap=cap))
+        return minimise(Likelihood(smoother, sample.targets), "loss", plan)
     criterion = LeastSquares(smoother, sample.targets)
-    kappa, columns = minimise(criterion, "arcsinh", replace(plan, cap=cap, in_one_pass=False))
+    kappa, columns = minimise(criterion, "arcsinh", replace(plan, in_one_pass=False))
     del columns["arcsinh"]
     return kappa, columns

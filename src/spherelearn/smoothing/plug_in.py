@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from spherelearn.geometry.samples import rows_of_each_class
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import spans
 from spherelearn.smoothing.asymptotics import curvature_gram, joint_kappas, log_variance_constant
@@ -29,9 +30,7 @@ def plug_in_kappas(
     """
     kappas = np.full(len(priors), np.nan)
     kept = np.flatnonzero(weights > 0)
-    # Sorting 16-bit keys is a linear-time radix sort.
-    by_class = kept[np.argsort(labels[kept].astype(np.uint16), kind="stable")]
-    members = np.split(by_class, np.bincount(labels[kept], minlength=len(priors)).cumsum()[:-1])
+    members = [kept[rows] for rows in rows_of_each_class(labels[kept], len(priors))]
     present = np.flatnonzero([rows.size and p > 0 for rows, p in zip(members, priors, strict=True)])
     limit = min(
         int(np.clip(kept.size // 12, *_PILOT_ROWS)), _PILOT_ROWS_IN_ALL // present.size + 32

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spherelearn.runtime.arrays import Floats
+from spherelearn.smoothing.smoother import Smoother
 
 Columns: TypeAlias = dict[str, Floats]
 
@@ -157,13 +158,16 @@ def minimise(
     return float(min(2**octave, plan.cap)), curve.columns
 
 
-def plan_search(
-    low: float, high: float, n_rows: int, dimension: int, is_dense: bool, is_smooth: bool
-) -> Plan:
-    """Rungs are close where they are cheap: on few rows, or when a ladder shares its distances."""
-    if is_dense:
-        is_costly = is_smooth and n_rows**2 * (dimension + 200) > 2e9
+def plan_search(smoother: Smoother, low: float, high: float, n_rows: int, cap: float) -> Plan:
+    """A search from `low` to `high`, which are given as von Mises-Fisher kappas.
+
+    Rungs are close where they are cheap: on few rows, or when a ladder shares its distances.
+    """
+    low, high = smoother.kernel.equivalent_kappa(smoother.dimension, np.array([low, high]))
+    is_smooth = smoother.kernel.name in ("vmf", "half-gaussian")
+    if smoother.sums.is_dense:
+        is_costly = is_smooth and n_rows**2 * (smoother.dimension + 200) > 2e9
         step = 0.25 if high < 64 * low else 0.5
         high *= 2 if is_costly else 1  # A few more rungs are cheaper than a second pass.
-        return Plan(low, high, step, is_smooth=is_smooth, in_one_pass=is_costly)
-    return Plan(low, high, 2.0 if n_rows > 256 and is_smooth else 1.0, is_smooth=is_smooth)
+        return Plan(low, high, step, cap, is_smooth, in_one_pass=is_costly)
+    return Plan(low, high, 2.0 if n_rows > 256 and is_smooth else 1.0, cap, is_smooth)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from spherelearn.geometry.locations import find_locations, first_rows
-from spherelearn.geometry.samples import total_by
+from spherelearn.geometry.samples import rows_of_each_class, total_by
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.smoothing.kernels import Kernel
 from spherelearn.smoothing.leaving_out import Targets
@@ -64,8 +64,7 @@ class Smoother:
     @cached_property
     def class_sums(self) -> dict[int, KernelSums]:
         """Each class that has rows on its own, and so accurate however faint it is."""
-        labels = self.sources.labels
-        members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+        members = rows_of_each_class(self.sources.labels, self.n_classes)
         return {
             label: self._engine(self.sources.take(rows), 1)
             for label, rows in enumerate(members)

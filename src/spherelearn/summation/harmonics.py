@@ -14,6 +14,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ive
 
+from spherelearn.geometry.samples import rows_of_each_class
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.compiled import compiled
 from spherelearn.runtime.threads import spans
@@ -104,8 +105,7 @@ class Harmonics:
             if top not in self._moments:
                 basis = _Basis(top, len(problem.points))
                 moments = np.zeros((problem.n_classes, basis.count))
-                by_class = np.argsort(problem.labels.astype(np.uint16), kind="stable")
-                members = np.split(by_class, np.bincount(problem.labels).cumsum()[:-1])
+                members = rows_of_each_class(problem.labels, problem.n_classes)
                 for label, rows in enumerate(members):
                     points, weights = problem.points.take(rows, axis=0), problem.weights[rows]
                     for part in spans(len(rows), basis.width):
