@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spherelearn.io.angles import Angles, Notation, compass_bearing, parse_angles
-from spherelearn.io.cells import Batch, CellError, as_text, is_numeric, quoted
+from spherelearn.io.cells import Batch, CellError, as_text, is_numeric, listed, quoted
 from spherelearn.io.columns import Selection
 from spherelearn.runtime.arrays import Booleans, Floats
 from spherelearn.runtime.threads import map_in_threads
@@ -21,6 +21,7 @@ _NINES = [10.0**digits - 10.0**-places for digits in range(2, 9) for places in r
 _SENTINELS = np.round([*_NINES, 990, 998, 999.25, 9998, 888, 8888, 32767, 32768], 4)
 _FILL_VALUE = 1e19
 _VECTOR_SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -9999.9, -999.99)
+_HEMISPHERE_IN_FULL = r"(?i)([nsew])(?:orth|outh|ast|est)"
 _SIDE_AFTER_DIP = r"^(?P<dip>.*[0-9°])\s*(?P<side>[NSEWnsew]{1,3})\s*$"
 
 
@@ -44,15 +45,18 @@ class Column:
     def parse(self, batch: Batch, cells: pa.Array | None = None) -> Angles:
         """The numbers as written, with NaN for sentinels such as -999."""
         cells = batch.column(self.name) if cells is None else cells
+        advice = _ADVICE
         if self.companions:
+            advice = f"It is read together with {listed(self.companions)}, so check each."
             parts = [as_text(batch.column(name)).fill_null("") for name in self.companions]
+            parts[-1] = pc.replace_substring_regex(parts[-1], _HEMISPHERE_IN_FULL, r"\1")
             if len(parts) > 1:  # Seconds after empty minutes must not be taken for minutes.
                 gap = pc.and_(pc.equal(parts[0], ""), pc.match_substring_regex(parts[1], r"\d"))
                 parts[0] = pc.if_else(gap, "0", parts[0])
             whole = as_text(cells)
             has_digits = pc.match_substring_regex(whole, r"\d")
             cells = pc.if_else(has_digits, pc.binary_join_element_wise(whole, *parts, " "), whole)
-        with batch.blaming(self.name, _ADVICE):
+        with batch.blaming(self.name, advice):
             return parse_angles(cells, self.notation, self.missing)
 
     def scaled(self, angles: Angles, period: float, batch: Batch) -> Floats:

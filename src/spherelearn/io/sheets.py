@@ -64,7 +64,9 @@ def _cells(grid: Grid, start: Start, origin: str, place_name: str, top: int = 1)
             units, first = units or _texts(grid[first]), first + 1
     places = [at for at in range(first, len(grid)) if any(cell != "" for cell in grid[at])]
     columns = list(zip_longest(header, *(grid[at] for at in places), fillvalue=""))
-    used = [at for at, column in enumerate(columns) if any(cell != "" for cell in column)]
+    filled = [at for at, column in enumerate(columns) if any(cell != "" for cell in column)]
+    # Blank columns within the table stay, or those after them would be numbered wrongly.
+    used = range(filled[0], filled[-1] + 1) if filled else range(0)
     table = pa.table([column_of(columns[at][1:]) for at in used], list(map(str, used)))
     return cells_in_memory(
         [str(columns[at][0]) for at in used],
