@@ -72,3 +72,16 @@ def test_a_scheduler_that_is_not_there(monkeypatch):
         unused.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unused.getsockname()[1]}"
     assert_refused(f"predict model data.csv -o out --scheduler {address}", address)
+
+
+def test_a_row_with_no_time_cannot_be_ordered():
+    Path("data.csv").write_text("lat,lon,zone,year\n10,20,a,2001\n11,21,b,\n12,22,b,2002\n")
+    assert_refused("compare data.csv --label zone --forward year", "'year' is empty in 1")
+
+
+def test_sites_with_two_labels_are_named_with_a_remedy():
+    Path("data.csv").write_text("site,dec,inc,p\ns1,10,60,n\ns2,190,-60,r\ns2,190,-60,n\n")
+    assert_refused(
+        "test data.csv --label p --group site",
+        r"1 of the 2 sites .* 's2' \(labelled 'n', 'r'\).* a whole class.* one label.* --reversal",
+    )

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import spherelearn as sl
-from spherelearn.io import delimited, formats
+from spherelearn.io import binary, delimited
 from spherelearn.io.memory import remember
 from spherelearn.io.predictions import predict_file
 from spherelearn.io.reader import make_request
@@ -98,7 +98,7 @@ def test_batches_change_nothing(fit, predict, monkeypatch, rng):
     X[100:180] = np.nan
     expected = [None if np.isnan(row[0]) else model.predict([row])[0] for row in X]
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 300)
-    monkeypatch.setattr(formats, "_BATCH_CELLS", 100)
+    monkeypatch.setattr(binary, "_BATCH_CELLS", 100)
     content = "lat,lon\n" + "".join(f"{lat},{lon}\n" for lat, lon in X)
     assert [row[2].lstrip("'") or None for row in predict(model, content)[1:]] == expected
     table = pa.table({"id": np.arange(300, dtype=np.int16), "lat": X[:, 0], "lon": X[:, 1]})

@@ -21,6 +21,7 @@ from spherelearn.cli.options import (
 
 if TYPE_CHECKING:
     from spherelearn.evaluation.comparison import Comparison
+    from spherelearn.io.reader import Table
 
 # The heading and format of each column, where the table has it.
 _COLUMNS = {
@@ -48,6 +49,17 @@ def _show(comparison: "Comparison") -> None:
     say()
     for sentence in filter(None, [result["reason"], *result["notes"]]):
         say(sentence)
+
+
+def _require_times(table: "Table", column: str) -> None:
+    from spherelearn.io.reader import UNGROUPED
+
+    assert table.groups is not None
+    if undated := sum(time.startswith(UNGROUPED) for time in table.groups):
+        raise ValueError(
+            f"--forward needs a time in every row, but {column!r} is empty in {undated:,}. "
+            "Fill those cells, or remove their rows."
+        )
 
 
 @input_options()
@@ -81,6 +93,8 @@ def command(
         raise ValueError("--forward already keeps the rows of one time together. Drop --group.")
     table = replace(reading, group=forward or reading.group).read(data, label=label)
     assert table.y is not None
+    if forward:
+        _require_times(table, forward)
 
     from spherelearn.evaluation.candidates import MODELS
     from spherelearn.evaluation.compare import compare

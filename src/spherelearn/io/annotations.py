@@ -66,17 +66,18 @@ def _refuse_thousands(cells: pa.Array, mark: str) -> None:
         raise CellError(row, "may have a decimal mark or a thousands separator")
 
 
-def has_decimal_commas(angles: pa.Array) -> bool:
+def _has_decimal_commas(angles: pa.Array) -> bool:
     """Whether a column of angles shows the comma to be the table's decimal mark."""
     return bool(pc.any(pc.match_substring(as_text(angles[:1000]), ",")).as_py())
 
 
-def read_weights(batch: Batch, name: str, decimal_commas: bool) -> Floats:
-    """A column of weights, with NaN for an empty cell."""
+def read_weights(batch: Batch, name: str, direction: str) -> Floats:
+    """A column of weights, with NaN for an empty cell. `direction` names a column of angles."""
     cells = batch.column(name)
     with batch.blaming(name, "Write each weight as a plain number, 0 or more."):
         if not is_numeric(cells):
-            _refuse_thousands(as_text(cells), "." if decimal_commas else ",")
+            thousands = "." if _has_decimal_commas(batch.column(direction)) else ","
+            _refuse_thousands(as_text(cells), thousands)
         weights = parse_angles(cells, Notation.NUMBER).values
         if (weights < 0).any():
             raise CellError(int((weights < 0).argmax()), "is negative")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spherelearn.io.annotations import Labels, has_decimal_commas, read_weights
+from spherelearn.io.annotations import Labels, read_weights
 from spherelearn.io.cells import quoted
 from spherelearn.io.columns import Request, find_column
 from spherelearn.io.formats import open_cells
@@ -113,15 +113,13 @@ class Layout:
             planner, plan = Planner(cells, request, memory), None
             label = find_column(self.label, cells.names)
             weight = self.weight and find_column(self.weight, cells.names)
-            for batch in cells.batches(
-                list(dict.fromkeys([*planner.names, label, weight or label]))
-            ):
+            wanted = list(dict.fromkeys([*planner.names, label, weight or label]))
+            for batch in cells.batches(wanted):
                 plan, X = planner.settle(batch) if plan is None else (plan, plan.directions(batch))
                 labels, weights = Labels.read(batch.column(label)), None
                 usable = has_direction(X) & ~labels.is_blank
                 if weight:
-                    commas = has_decimal_commas(batch.column(plan.selection.names[0]))
-                    weights = read_weights(batch, weight, commas)
+                    weights = read_weights(batch, weight, plan.selection.names[0])
                     usable &= ~np.isnan(weights)
                 rows = LabelledRows(X, labels.names[labels.codes], weights, int((~usable).sum()))
                 yield rows if usable.all() else rows.take(usable)

@@ -56,9 +56,14 @@ def _from_reading(reading: dict[str, Any], coordinates: str, period: float) -> M
     return Memory(coordinates, period, selection, turns, missing, label)
 
 
+def table_coordinates(model: "DirectionalEstimator") -> str:
+    """The model's convention, except that a table's vectors need not have unit length."""
+    return "vectors" if model.coordinates == "unit" else model.coordinates
+
+
 def recall(model: "DirectionalEstimator") -> Memory:
     """A model fitted in Python remembers only its convention, and the names in a data frame."""
-    coordinates = "vectors" if model.coordinates == "unit" else model.coordinates
+    coordinates = table_coordinates(model)
     if hasattr(model, "reading_"):
         return _from_reading(model.reading_, coordinates, model.period)
     if not hasattr(model, "feature_names_in_"):

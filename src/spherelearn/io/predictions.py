@@ -15,10 +15,10 @@ from spherelearn.io.atomic import check_writable
 from spherelearn.io.cells import Cells, quoted
 from spherelearn.io.columns import Request
 from spherelearn.io.formats import open_cells
-from spherelearn.io.memory import Memory, recall
+from spherelearn.io.memory import Memory, recall, table_coordinates
 from spherelearn.io.plan import has_direction
 from spherelearn.io.planning import Planner
-from spherelearn.io.reader import source_name
+from spherelearn.io.sources import source_name
 from spherelearn.io.writers import Rows, check_ending, write_rows
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
 from spherelearn.runtime.arrays import Floats
@@ -52,8 +52,7 @@ def answers(model: DirectionalEstimator, X: Floats, level: float | None = None) 
     """
     known = has_direction(X)
     if known.any():
-        coordinates = "vectors" if model.coordinates == "unit" else model.coordinates
-        points = to_points(X if known.all() else X[known], coordinates, model.period)
+        points = to_points(X if known.all() else X[known], table_coordinates(model), model.period)
     else:
         points = np.empty((0, model.dimension_))
     if points.shape[1] != model.dimension_:

@@ -15,7 +15,6 @@ from spherelearn.io.annotations import (
     CODED_TEXT,
     Labels,
     area_weights,
-    has_decimal_commas,
     lookalike_notes,
     read_weights,
 )
@@ -25,8 +24,11 @@ from spherelearn.io.formats import open_cells
 from spherelearn.io.names import squashed
 from spherelearn.io.plan import Plan, has_direction
 from spherelearn.io.planning import Planner
-from spherelearn.io.sources import open_text
+from spherelearn.io.sources import open_text, source_name
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
+
+# How the name of a row's own group starts, if it was given none. No label starts with a space.
+UNGROUPED = " row "
 
 
 @dataclass(frozen=True)
@@ -95,11 +97,6 @@ def make_request(
     )
 
 
-def source_name(source: str | os.PathLike[str]) -> str:
-    """What to call the source in a message."""
-    return "standard input" if str(source) == "-" else Path(source).name
-
-
 def read_table(
     source: str | os.PathLike[str],
     *,
@@ -158,8 +155,7 @@ def read_table(
         labels = Labels.read(batch.column(label_name) if label_name else _lines(str(label), len(X)))
         lacking["label"] = labels.is_blank
     if weight_name:
-        commas = has_decimal_commas(batch.column(plan.selection.names[0]))
-        weights = read_weights(batch, weight_name, commas)
+        weights = read_weights(batch, weight_name, plan.selection.names[0])
         lacking["weight"] = np.isnan(weights)
     rows, omissions = _complete_rows(lacking, batch)
     kept = slice(None) if len(rows) == len(X) else rows
@@ -234,7 +230,7 @@ def _groups(batch: Batch, name: str, rows: Integers) -> NDArray[Any]:
     labels = Labels.read(batch.column(name))
     groups = labels.names[labels.codes[rows]]
     alone = labels.is_blank[rows]
-    groups[alone] = [f" row {row}" for row in rows[alone]]  # No label starts with a space.
+    groups[alone] = [f"{UNGROUPED}{row}" for row in rows[alone]]
     return np.asarray(groups)
 
 

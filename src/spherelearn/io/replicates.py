@@ -6,8 +6,9 @@ import numpy as np
 
 from spherelearn.geometry.coordinates import from_points, to_points
 from spherelearn.geometry.samples import encode, total_by
+from spherelearn.io.cells import listed, quoted
 from spherelearn.io.reader import Table
-from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.arrays import Booleans, Floats, Integers
 
 _NO_MEAN = 1e-9
 
@@ -22,6 +23,21 @@ def _classes(table: Table, points: Floats) -> Integers:
         return encode(table.y, len(points))[1]
     principal = np.linalg.eigh(points.T @ points)[1][:, -1]
     return (_sides(points, principal) > 0).astype(np.int64)
+
+
+def _site_in_words(table: Table, rows: Booleans) -> str:
+    assert table.groups is not None
+    name = quoted(table.groups[rows][0])
+    return name if table.y is None else f"{name} (labelled {listed(sorted(set(table.y[rows])))})"
+
+
+def _remedy(table: Table) -> str:
+    if table.y is None:
+        return "Keep the rows of one polarity at each site."
+    remedy = "Give each site's rows one label, or remove the rows whose label is wrong."
+    if table.coordinates == "decinc" and not table.axial:
+        remedy += " To compare polarities, `spherelearn test --reversal` needs no --label."
+    return remedy
 
 
 def average_replicates(table: Table) -> tuple[Table, list[str]]:
@@ -46,15 +62,19 @@ def average_replicates(table: Table) -> tuple[Table, list[str]]:
         f"Rows of one site are not independent, so the tests take the mean direction of each: "
         f"{len(kept):,} sites, from {len(points):,} rows."
     ]
-    if len(kept) < len(first):
-        problem = "rows in more than one class, or no mean direction"
+    if lost := len(first) - len(kept):
+        kind = "of both polarities" if table.y is None else "in more than one class"
+        problem = f"rows {kind}" if is_mixed.sum() == lost else f"rows {kind}, or no mean direction"
         loses_a_class = len(np.unique(classes[first[kept]])) < len(np.unique(classes))
         if loses_a_class or 2 * len(kept) < len(first):
+            example = sites == np.setdiff1d(sites, kept)[0]
             raise ValueError(
-                f"{len(first) - len(kept):,} of the {len(first):,} sites have {problem}. The tests "
-                "need independent groups, so give each site's rows one label."
+                f"{lost:,} of the {len(first):,} sites have {problem}, such as "
+                f"{_site_in_words(table, example)}. A test counts each site once, and leaving "
+                f"these out would lose {'a whole class' if loses_a_class else 'most sites'}. "
+                f"{_remedy(table)}"
             )
-        notes.append(f"Left out of the tests: {len(first) - len(kept):,} with {problem}.")
+        notes.append(f"Left out of the tests: {lost:,} with {problem}.")
     means = from_points(sums[kept] / lengths[kept, None], table.coordinates, table.period)
     y = None if table.y is None else table.y[first[kept]]
     return replace(

@@ -27,6 +27,11 @@ _CHUNK_BYTES = 2**16
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
 
 
+def source_name(source: str | os.PathLike[str]) -> str:
+    """What to call the source in a message."""
+    return "standard input" if str(source) == "-" else Path(source).name
+
+
 def first_bytes(path: Path) -> bytes:
     """Enough of a file to tell its format."""
     with path.open("rb") as file:
