@@ -1,6 +1,8 @@
 import json
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -125,3 +127,18 @@ def test_each_example_draws_its_picture(script, picture):
     pyplot.close("all")
     with Image.open(picture) as image:
         assert np.ptp(np.asarray(image.convert("RGB")), axis=2).max() > 100  # It has colour.
+
+
+@pytest.mark.parametrize("line", ["density places.csv", "map places.model --step 30"])
+def test_writing_a_table_imports_nothing_for_drawing(line):
+    python = [sys.executable, "-X", "importtime", "-m", "spherelearn"]
+    result = subprocess.run(
+        [*python, *line.split(), "-o", "out.csv"], capture_output=True, text=True, check=True
+    )
+    imported = {entry.split("|")[-1].strip() for entry in result.stderr.splitlines()}
+    assert "pyarrow" in imported
+    assert not imported & {"matplotlib", "shapely"}
+
+
+def test_density_gives_a_wide_kernel_in_plain_digits():
+    assert ", 2000 km" in run("density places.csv --kappa 2000km -o out.csv").stderr

@@ -13,14 +13,14 @@ from spherelearn.cli.picture_options import (
     ShowData,
     Step,
     View,
+    is_picture,
     require_ending,
     resolution_for,
 )
+from spherelearn.cli.widths import width_line, widths_of
 
 if TYPE_CHECKING:
     from spherelearn.models.kernel_density import KernelDensity
-
-_TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".geojson")
 
 
 @input_options()
@@ -45,12 +45,14 @@ def command(
     from spherelearn.io.export_grid import GRID_SUFFIXES, save_grid
     from spherelearn.io.model_file import save
     from spherelearn.io.predictions import predict_file
-    from spherelearn.plot.figures import PICTURE_SUFFIXES, offscreen
+    from spherelearn.io.writers import TABLE_SUFFIXES
 
-    grid = grid or step is not None or output.suffix.lower() == ".nc"
-    endings = GRID_SUFFIXES if grid else (*_TABLES, ".nc", *PICTURE_SUFFIXES, ".model")
-    ending = require_ending(output, *endings)
-    as_values = ending in _TABLES and not grid
+    ending = output.suffix.lower()
+    grid = grid or step is not None or ending == ".nc"
+    if grid:
+        require_ending(output, *GRID_SUFFIXES)
+    as_picture = is_picture(output, *TABLE_SUFFIXES, ".nc", ".model")
+    as_values = ending in TABLE_SUFFIXES and not grid
     if at is not None and not as_values:
         raise ValueError("--at is for a table of values, not for a grid, a picture or a model.")
     if as_values and str(data) == "-" == str(at or data):
@@ -65,12 +67,14 @@ def command(
         return
     if grid:
         save_grid(model, output, step=step, whole=view == "world")
-    elif ending == ".model":
-        save(model, output)
-    else:
+    elif as_picture:
+        from spherelearn.plot.figures import offscreen
+
         ax, resolution = offscreen(), resolution_for(dpi)
         plot.density_map(model, view, centre=centre, data=show_data, resolution=resolution, ax=ax)
         plot.save(ax, output, dpi)
+    else:
+        save(model, output)
     notify(f"Wrote {output}.")
 
 
@@ -83,6 +87,5 @@ def _fit(data: Path, reading: InputOptions, kappa: str | None) -> "KernelDensity
     model = KernelDensity("likelihood" if given is None else given, **table.convention)
     model.fit(table.X, sample_weight=table.weights, groups=table.groups)
     remember(model, table.plan, None)
-    on_earth = f", {model.width_.km:.3g} km" if table.coordinates == "latlon" else ""
-    notify(f"Kernel width {model.width_.degrees:.3g} degrees{on_earth} (kappa {model.kappa_:.4g}).")
+    notify(f"Kernel width {width_line(widths_of(model)[0])}.")
     return model

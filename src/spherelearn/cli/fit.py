@@ -21,6 +21,7 @@ from spherelearn.cli.options import (
     parse_kappa,
     parse_priors,
 )
+from spherelearn.cli.widths import width_line, widths_of
 
 if TYPE_CHECKING:
     from spherelearn.evaluation.choice import Choice
@@ -28,49 +29,15 @@ if TYPE_CHECKING:
 _LEAST_IMPORTANCE_SHOWN = 0.01
 
 
-def _widths(model: Any) -> list[dict[str, Any]]:
-    """Each kernel's width, with the class or the share of the answer that it belongs to."""
-    from spherelearn.geometry.widths import Width
-
-    def entry(kappa: float, **about: Any) -> dict[str, Any]:
-        width = Width.from_kappa(kappa)
-        km = {"km": width.km} if model.coordinates == "latlon" else {}
-        return {**about, "kappa": float(kappa), "degrees": width.degrees, **km}
-
-    if hasattr(model, "kappas_"):
-        levels = zip(model.kappas_, model.importances_, strict=False)
-        return [entry(kappa, importance=float(share)) for kappa, share in levels]
-    if not hasattr(model, "width_"):
-        return []
-    if isinstance(model.width_, list):
-        classes = zip(model.kappa_, model.classes_, strict=True)
-        return [entry(kappa, label=name) for kappa, name in classes]
-    return [entry(model.kappa_)]
-
-
-def _rounded(value: float, digits: int = 3) -> str:
-    return f"{float(f'{value:.{digits}g}'):.12g}"
-
-
-def _width_line(width: dict[str, Any]) -> str:
-    line = f"{_rounded(width['degrees'])} degrees"
-    if "km" in width:
-        line += f", {_rounded(width['km'])} km"
-    line += f" (kappa {_rounded(width['kappa'], 4)})"
-    if "importance" in width:
-        return f"{line}: {width['importance']:.0%} of the answer"
-    return f"{line}: {width['label']}" if "label" in width else line
-
-
 def _print_summary(choice: "Choice", widths: list[dict[str, Any]]) -> None:
     say(f"Model: {choice.name}. {choice.reason}")
     shown = [width for width in widths if width.get("importance", 1) >= _LEAST_IMPORTANCE_SHOWN]
     if len(shown) == 1:
-        say(f"Width: {_width_line(shown[0])}")
+        say(f"Width: {width_line(shown[0])}")
     elif shown:
         say("Widths:")
         for width in shown:
-            say(f"  {_width_line(width)}")
+            say(f"  {width_line(width)}")
     error = "not known" if math.isnan(choice.error) else f"{choice.error:.2%}"
     baseline = f"{choice.majority_error:.2%} for the majority rule"
     say(f"Cross-validated error: {error}, against {baseline}.")
@@ -175,7 +142,7 @@ def command(
     from spherelearn.io.model_file import save
 
     save(choice.model, output)
-    widths = _widths(choice.model)
+    widths = widths_of(choice.model)
     if as_json:
         print_json({**choice.to_dict(), "widths": widths, "rows": rows, "file": output})
     else:

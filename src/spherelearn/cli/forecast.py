@@ -7,6 +7,7 @@ import typer
 
 from spherelearn.cli.console import print_json, print_table, say
 from spherelearn.cli.options import Json
+from spherelearn.cli.picture_options import require_ending
 from spherelearn.io.atomic import check_writable
 
 if TYPE_CHECKING:
@@ -81,8 +82,7 @@ def command(
         from spherelearn.plot.forecast import SHEET_SIZE, sheet
 
         check_writable(output, field)
-        if output.suffix.lower() not in figures.PICTURE_SUFFIXES:
-            raise ValueError(f"The figures are written as .png, .svg or .pdf, not {output.name}.")
+        require_ending(output, *figures.PICTURE_SUFFIXES)
     study = forecast(
         field,
         variable=variable,

@@ -12,7 +12,7 @@ from spherelearn.cli.picture_options import (
     ShowData,
     Step,
     View,
-    require_ending,
+    is_picture,
     resolution_for,
 )
 
@@ -37,22 +37,25 @@ def command(
     from spherelearn import plot
     from spherelearn.io.atomic import check_writable
     from spherelearn.io.export_grid import GRID_SUFFIXES, save_grid
-    from spherelearn.io.export_regions import save_regions
     from spherelearn.io.model_file import load
-    from spherelearn.plot.figures import PICTURE_SUFFIXES, offscreen
 
-    ending = require_ending(output, *PICTURE_SUFFIXES, ".geojson", *GRID_SUFFIXES)
-    if ending not in PICTURE_SUFFIXES and (probability is not None or contours or far or centre):
+    ending = output.suffix.lower()
+    as_picture = is_picture(output, ".geojson", *GRID_SUFFIXES)
+    if not as_picture and (probability is not None or contours or far or centre):
         raise ValueError("--probability, --contours, --far and --centre are for pictures only.")
     if ending not in GRID_SUFFIXES and step is not None:
         raise ValueError("--step is for grids only. Name a .nc or .csv file.")
     check_writable(output, model)
     fitted = load(model)
     if ending == ".geojson":
+        from spherelearn.io.export_regions import save_regions
+
         save_regions(fitted, output)
     elif ending in GRID_SUFFIXES:
         save_grid(fitted, output, step=step, whole=view == "world")
     else:
+        from spherelearn.plot.figures import offscreen
+
         ax, resolution = offscreen(), resolution_for(dpi)
         if probability is not None:
             plot.base_map(fitted, view, centre=centre, ax=ax)

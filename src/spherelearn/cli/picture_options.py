@@ -33,10 +33,19 @@ def resolution_for(dpi: int) -> int | None:
     return None if dpi == 200 else _PIXELS_AT_200_DPI * dpi // 200
 
 
-def require_ending(output: Path, *endings: str) -> str:
-    """The ending of `output` in lower case, which must be among `endings`."""
+def require_ending(output: Path, *endings: str) -> None:
+    """Refuse an `output` whose ending, in lower case, is not among `endings`."""
     if output.suffix.lower() not in endings:
         raise ValueError(
             f"Cannot tell what to write to {output}. End its name with one of {', '.join(endings)}."
         )
-    return output.suffix.lower()
+
+
+def is_picture(output: Path, *other_endings: str) -> bool:
+    """Whether `output` names a picture. If not, it must have one of `other_endings`."""
+    if output.suffix.lower() in other_endings:
+        return False
+    from spherelearn.plot.figures import PICTURE_SUFFIXES  # Only now, as it loads matplotlib.
+
+    require_ending(output, *PICTURE_SUFFIXES, *other_endings)
+    return True

@@ -44,14 +44,9 @@ def command(
 
     from spherelearn.dask.files import predict_files
     from spherelearn.io.folders import list_files
+    from spherelearn.io.writers import TABLE_SUFFIXES
 
-    if str(output) == "-" or output.suffix.lower() in (
-        ".csv",
-        ".tsv",
-        ".parquet",
-        ".xlsx",
-        ".geojson",
-    ):
+    if str(output) == "-" or output.suffix.lower() in TABLE_SUFFIXES:
         raise ValueError("With Dask the output is one file for each input. Give -o a new folder.")
     fitted, files = load(model), list_files(data)
     with connected(scheduler, workers):

@@ -1,12 +1,11 @@
-"""`spherelearn test`: do the groups differ?"""
+"""``spherelearn test``: do the groups differ?"""
 
-import logging
 import math
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spherelearn.cli.console import print_json, print_table, say
+from spherelearn.cli.console import notify, print_json, print_table, say
 from spherelearn.cli.options import Data, InputOptions, Json, OptionalLabel, input_options
 
 if TYPE_CHECKING:
@@ -56,7 +55,7 @@ def command(
         raise ValueError("Name the column of groups with --label, or ask for --reversal.")
     table, notes = average_replicates(reading.read(data, label=label))
     for note in notes:
-        logging.getLogger("spherelearn").info("%s", note)
+        notify(note)
     if reversal:
         _test_reversal(table, seed, as_json)
     else:
@@ -77,11 +76,10 @@ def _test_groups(table: "Table", method: str, permutations: int, seed: int, as_j
     groups = [_describe(group, table) for group in summarise_groups(**sample)]
     overall = distribution_test(**sample, n_permutations=permutations, rng=seed)
     verdict = explain(means, overall)
-    logger = logging.getLogger("spherelearn")
     if overall.note:
-        logger.info("%s", overall.note)
+        notify(overall.note)
     if table.coordinates == "decinc" and not table.axial and (means.angle or 0) > _NEARLY_OPPOSITE:
-        logger.info("Two means are nearly opposite. To test if they are antipodal, add --reversal.")
+        notify("Two means are nearly opposite. To test if they are antipodal, add --reversal.")
     if as_json:
         print_json(
             {

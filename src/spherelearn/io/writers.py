@@ -140,12 +140,13 @@ _WRITERS = {
     ".xlsx": _write_xlsx,
     ".geojson": _write_geojson,
 }
+TABLE_SUFFIXES = tuple(filter(None, _WRITERS))
 
 
 def check_ending(path: str | os.PathLike[str]) -> None:
     """Refuse a file whose ending names no format of table."""
     if Path(path).suffix.lower() not in _WRITERS:
-        endings = ", ".join(filter(None, _WRITERS))
+        endings = ", ".join(TABLE_SUFFIXES)
         raise ValueError(f"Cannot tell the format of {path}. End its name with one of {endings}.")
 
 
