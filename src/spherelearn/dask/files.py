@@ -100,12 +100,16 @@ def _predict_one(model: Any, source: Path, output: Path, *options: Any) -> Count
         return predict_file(model, source, output, *options)
 
 
+def _output_name(name: Path) -> Path:
+    """A compressed file comes out plain, and a format other than CSV, TSV or Parquet as CSV."""
+    plain = name.with_suffix("") if name.suffix.lower() in (".gz", ".zip") else name
+    return plain if plain.suffix.lower() in (".csv", ".tsv", ".parquet") else Path(f"{plain}.csv")
+
+
 def _output_names(files: list[Path]) -> list[Path]:
-    """The inputs' own paths below the folder that they share; compressed files come out plain."""
+    """The inputs' own paths below the folder that they share."""
     root = Path(os.path.commonpath([file.parent for file in files]))
-    names = [file.relative_to(root) for file in files]
-    names = [name.with_suffix("") if name.suffix in (".gz", ".zip") else name for name in names]
-    names = [n if n.suffix in (".csv", ".tsv", ".parquet") else Path(f"{n}.csv") for n in names]
+    names = [_output_name(file.relative_to(root)) for file in files]
     if len(set(names)) < len(names):
         raise ValueError("Two input files differ only by compression. Remove one of them.")
     return names
