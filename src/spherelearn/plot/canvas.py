@@ -1,7 +1,6 @@
 """Axes with a view on them, and what their layers share: colours, the legend and class names."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,31 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from spherelearn.plot.figures import MAP_SIZE, given_or_new
+from spherelearn.plot.raster import Evaluate, Pixels, survey
 from spherelearn.plot.style import HALO, INK, PALETTE, SMALL, Order, literal, share_colours, shorten
 from spherelearn.plot.views import Subject, choose_view
 from spherelearn.plot.views.base import View
-from spherelearn.runtime.arrays import Booleans, Floats, Integers
+from spherelearn.runtime.arrays import Floats, Integers
 
 MAX_RESOLUTION = 6000
 _DEFAULT_PIXELS = 1440 * 720
 _WIDE = 1.5
 _LETTERS_IN_A_LINE = 100
-
-
-@dataclass(frozen=True)
-class Pixels:
-    """A raster over a view: pixel centres, which of them show a direction, and those directions."""
-
-    x: Floats
-    y: Floats
-    inside: Booleans
-    points: Floats
-
-    def image(self, values: Any, outside: float) -> Any:
-        """Lay one value for each direction out on the raster."""
-        image = np.full(self.inside.shape, outside, values.dtype)
-        image[self.inside] = values
-        return image
 
 
 class Canvas(Artist):
@@ -94,6 +78,14 @@ class Canvas(Artist):
         x = np.linspace(left, right, 2 * columns + 1)[1::2]
         y = np.linspace(bottom, top, 2 * rows + 1)[1::2]
         return Pixels(x, y, *self.view.unproject(x[None, :], y[:, None]))
+
+    def survey(self, pixels: Pixels, evaluate: Evaluate, tolerance: float, rows: Subject) -> Floats:
+        """`raster.survey` for a model, whose finest features lie around its `rows`."""
+        if self.view.dimension == 2:  # A row's mark on a dial is a whole spoke of the ring.
+            layers = evaluate(pixels.points)
+            return np.array([pixels.image(np.asarray(part, float), np.nan) for part in layers])
+        points = np.vstack([rows.points, -rows.points]) if rows.axial else rows.points
+        return survey(pixels, evaluate, tolerance, self.view.project(points))
 
     def paint(self, image: Any, order: Order = Order.FIELD, **style: Any) -> Any:
         """Show an image that covers the view."""

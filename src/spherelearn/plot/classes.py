@@ -1,7 +1,6 @@
 """Where each class lies on the page: for naming it there, and for telling it from neighbours."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from spherelearn.runtime.arrays import Floats, Integers
 
@@ -25,6 +24,8 @@ def class_centres(positions: Floats, labels: Integers, count: int) -> Floats:
 
 def nearby_pairs(centres: Floats) -> Integers:
     """Pairs of classes whose centres are close."""
+    from scipy.spatial import KDTree  # Slow to load, and needed only when colours repeat.
+
     known = np.nan_to_num(centres)
     _, nearest = KDTree(known).query(known, min(_NEIGHBOURS + 1, len(known)))
     return np.stack([np.repeat(np.arange(len(known)), nearest.shape[1]), nearest.ravel()], axis=1)

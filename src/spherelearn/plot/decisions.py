@@ -9,19 +9,20 @@ from matplotlib.patches import Patch
 from spherelearn.geometry.grids import Borders, trace_borders
 from spherelearn.models.base import DirectionalClassifier
 from spherelearn.models.probing import (
-    Decisions,
+    Rows,
     class_number,
     decide,
     probability_of,
     require_classifier,
     rows_of,
 )
-from spherelearn.plot.canvas import Canvas, Pixels
+from spherelearn.plot.canvas import Canvas
 from spherelearn.plot.classes import class_centres
+from spherelearn.plot.raster import Pixels
 from spherelearn.plot.style import INK, PALETTE, Order, shorten
 from spherelearn.plot.views import Subject
 from spherelearn.plot.views.compass import Compass
-from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.arrays import Floats, Integers
 
 _SHADES = 64
 _PALEST, _DEEPEST = 0.08, 0.45
@@ -29,6 +30,8 @@ _PALEST, _DEEPEST = 0.08, 0.45
 _CLASSES_TO_NAME = 5
 _MOST_VECTOR_SEGMENTS = 30_000
 _FAR_RESOLUTION = 300
+# About one shade of a region, and two of the 256 colours of a probability map.
+_REGION_TOLERANCE, _PROBABILITY_TOLERANCE = 0.015, 0.008
 
 
 def regions(
@@ -40,21 +43,31 @@ def regions(
 ) -> Axes:
     """Colour each direction by its likeliest class, paler where that class is less probable.
 
-    `outlined` adds the decision boundaries. The model is asked at every pixel, of which there are
-    `resolution` along the longer side.
+    `outlined` adds the decision boundaries. There are `resolution` pixels along the longer side.
     """
-    canvas = _canvas(model, ax)
+    canvas, rows = _canvas_and_rows(model, ax)
+    draw_regions(canvas, model, rows, resolution, outlined)
+    return canvas.ax
+
+
+def draw_regions(
+    canvas: Canvas,
+    model: DirectionalClassifier,
+    rows: Rows,
+    resolution: int | None,
+    outlined: bool = True,
+) -> None:
+    """`regions`, given the rows that stand for the model."""
     pixels = canvas.pixels(resolution)
-    decisions = decide(model, pixels.points)
-    classes, borders = _borders(pixels, decisions)
+    classes, sureness, borders = _classify(canvas, pixels, model, rows)
     styles = canvas.styles(model.classes_, lambda: _distinct(classes.flat[borders.sides]))
 
     chance = 1 / len(styles)
     shades = _tint(PALETTE[:, None], np.linspace(0, 1, _SHADES)[:, None]).reshape(-1, 3)
     table = np.vstack([np.insert(shades, 3, 1, axis=1), np.zeros(4)])
-    shade = np.rint((decisions.probability - chance) * ((_SHADES - 1) / (1 - chance)))
-    rows = pixels.image(styles[decisions.classes] * _SHADES + shade.astype(np.int64), -1)
-    canvas.paint(np.rint(255 * table).astype(np.uint8).take(rows, axis=0))
+    shade = np.rint((sureness - chance) * ((_SHADES - 1) / (1 - chance)))
+    entries = np.where(pixels.inside, styles[classes] * _SHADES + shade, -1).astype(np.int64)
+    canvas.paint(np.rint(255 * table).astype(np.uint8).take(entries, axis=0))
 
     swatches = [Patch(facecolor=_tint(colour, 1.0)) for colour in PALETTE[styles]]
     canvas.key_classes(model.classes_, swatches, over=False)
@@ -63,17 +76,16 @@ def regions(
     if outlined:
         _draw_borders(canvas, borders, 0.5 if len(styles) <= len(PALETTE) else 0.25)
     if len(styles) >= _CLASSES_TO_NAME and not isinstance(canvas.view, Compass):
-        _name_regions(canvas, model, pixels, classes)
-    return canvas.ax
+        _name_regions(canvas, model, rows, pixels, classes)
 
 
 def boundaries(
     model: DirectionalClassifier, *, ax: Axes | None = None, resolution: int | None = None
 ) -> Axes:
     """Draw the lines along which the predicted class changes."""
-    canvas = _canvas(model, ax)
-    pixels = canvas.pixels(resolution)
-    _draw_borders(canvas, _borders(pixels, decide(model, pixels.points))[1], 0.8)
+    canvas, rows = _canvas_and_rows(model, ax)
+    *_, borders = _classify(canvas, canvas.pixels(resolution), model, rows)
+    _draw_borders(canvas, borders, 0.8)
     return canvas.ax
 
 
@@ -86,9 +98,13 @@ def probability(
 ) -> Axes:
     """Colour each direction by the probability of the class `label`."""
     number = class_number(require_classifier(model), label)
-    canvas = _canvas(model, ax)
-    pixels = canvas.pixels(resolution)
-    values = pixels.image(probability_of(model, number, pixels.points), np.nan)
+    canvas, rows = _canvas_and_rows(model, ax)
+    _, values = canvas.survey(
+        canvas.pixels(resolution),
+        lambda points: (np.zeros(len(points)), probability_of(model, number, points)),
+        _PROBABILITY_TOLERANCE,
+        Subject.of_rows(model, rows),
+    )
     image = canvas.paint(values, cmap="YlGnBu", vmin=0, vmax=1)
     canvas.colour_bar(image, f"Probability of {shorten(label)}")
     return canvas.ax
@@ -110,8 +126,9 @@ def extrapolation(model: Any, *, ax: Axes | None = None) -> Axes:
     return canvas.ax
 
 
-def _canvas(model: DirectionalClassifier, ax: Axes | None) -> Canvas:
-    return Canvas.on(ax, Subject.of_model(require_classifier(model)), painted=True)
+def _canvas_and_rows(model: DirectionalClassifier, ax: Axes | None) -> tuple[Canvas, Rows]:
+    rows = rows_of(require_classifier(model))
+    return Canvas.on(ax, Subject.of_rows(model, rows), painted=True), rows
 
 
 def _tint(colour: Floats, sureness: Any) -> Any:
@@ -123,9 +140,19 @@ def _distinct(pairs: Any) -> Any:
     return np.unique(np.sort(pairs, axis=1), axis=0)
 
 
-def _borders(pixels: Pixels, decisions: Decisions) -> tuple[Any, Borders]:
-    classes = pixels.image(decisions.classes, -1)
-    return classes, trace_borders(pixels.x, pixels.y, classes, pixels.image(decisions.leads, 0))
+def _classify(
+    canvas: Canvas, pixels: Pixels, model: DirectionalClassifier, rows: Rows
+) -> tuple[Integers, Floats, Borders]:
+    """Images of the likeliest class (-1 outside the view) and its probability, and the borders."""
+
+    def evaluate(points: Floats) -> tuple[Integers, Floats, Floats]:
+        decisions = decide(model, points)
+        return decisions.classes, decisions.probability, decisions.leads
+
+    subject = Subject.of_rows(model, rows)
+    zones, sureness, leads = canvas.survey(pixels, evaluate, _REGION_TOLERANCE, subject)
+    classes = np.where(pixels.inside, zones, -1).astype(np.int64)
+    return classes, sureness, trace_borders(pixels.x, pixels.y, classes, leads)
 
 
 def _draw_borders(canvas: Canvas, borders: Borders, width: float) -> None:
@@ -141,14 +168,11 @@ def _draw_borders(canvas: Canvas, borders: Borders, width: float) -> None:
 
 
 def _name_regions(
-    canvas: Canvas, model: DirectionalClassifier, pixels: Pixels, classes: Any
+    canvas: Canvas, model: DirectionalClassifier, rows: Rows, pixels: Pixels, classes: Integers
 ) -> None:
     """Name each class, largest first, amid those of its rows that lie in its own region."""
-    rows = rows_of(model)
     positions = canvas.view.project(rows.points)
-    column = np.searchsorted(pixels.x, positions[:, 0]).clip(max=len(pixels.x) - 1)
-    row = np.searchsorted(pixels.y, positions[:, 1]).clip(max=len(pixels.y) - 1)
-    own = classes[row, column] == rows.labels
+    own = classes[pixels.nearest(positions)] == rows.labels
     centres = class_centres(positions[own], rows.labels[own], len(model.classes_))
     order = np.argsort(-model.class_weights_, kind="stable")
     canvas.write_names(model.classes_[order], centres[order])

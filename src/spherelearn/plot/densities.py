@@ -1,8 +1,7 @@
 """Layers that show densities."""
 
-import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,10 @@ from matplotlib.patches import Patch
 from spherelearn.geometry.coordinates import from_angles
 from spherelearn.models.base import DirectionalClassifier
 from spherelearn.models.kernel_density import KernelDensity
-from spherelearn.models.probing import draw_from, rows_of
+from spherelearn.models.probing import Rows, draw_from, rows_of
 from spherelearn.plot.canvas import Canvas
 from spherelearn.plot.classes import class_centres, nearby_pairs
+from spherelearn.plot.raster import Pixels
 from spherelearn.plot.style import INK, PALETTE, Order
 from spherelearn.plot.views import Subject
 from spherelearn.plot.views.compass import CURVES, Compass
@@ -30,6 +30,10 @@ _CONTOUR_RESOLUTION = 720
 _LINE_STYLES: tuple[Any, ...] = ("-", (0, (3, 1.5)), (0, (1, 1.5)), "-.")
 # A peak this many times the faintest level shown needs a logarithmic scale.
 _WIDE_RANGE = 300
+# In log density: interpolation then errs by about one of the 256 colours at the peak.
+_COLOUR_TOLERANCE, _CONTOUR_TOLERANCE = 0.015, 0.1
+# How far below the lowest level a log density is cut off, being too faint to show.
+_DEPTH = 7.0
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,12 @@ class _Density:
     draw: Callable[[int], Floats]
 
     @classmethod
-    def of_kernels(cls, model: KernelDensity) -> "_Density":
+    def of_kernels(cls, model: KernelDensity, pixels: Pixels | None) -> "_Density":
+        """A kernel that would fall between the `pixels` is widened until it cannot."""
+        if pixels is not None and model.kappa_ > (sharpest := 4 / (pixels.x[1] - pixels.x[0]) ** 2):
+            rows = rows_of(model)
+            model = KernelDensity(sharpest, axial=model.is_axial)
+            model.fit(rows.points, sample_weight=rows.weights)
         return cls(model.log_density_at, lambda count: draw_from(model, count))
 
     @classmethod
@@ -51,26 +60,34 @@ class _Density:
         """Levels above which lie these shares of the probability (Hyndman 1996)."""
         return np.asarray(np.quantile(self.log_at(self.draw(_DRAWS)), 1 - np.asarray(shares)))
 
+    def log_image(
+        self, canvas: Canvas, pixels: Pixels, rows: Subject, levels: Floats, tolerance: float
+    ) -> Floats:
+        """The log density on a raster, exact wherever it crosses one of the `levels`."""
+
+        def evaluate(points: Floats) -> tuple[Integers, Floats]:
+            # Beyond a compact kernel the log is infinite, which contouring would take for a gap.
+            logs = np.maximum(self.log_at(points), levels.min() - _DEPTH)
+            return np.searchsorted(np.sort(levels), logs), logs
+
+        return np.asarray(canvas.survey(pixels, evaluate, tolerance, rows)[1])
+
 
 def density(model: KernelDensity, *, ax: Axes | None = None, resolution: int | None = None) -> Axes:
-    """Colour each direction by a kernel density."""
+    """Colour each direction by a kernel density, with kernels at least half a pixel wide."""
     if not isinstance(model, KernelDensity):
         raise ValueError("This needs a KernelDensity. For a classifier's densities, use contours.")
     canvas = Canvas.on(ax, Subject.of_model(model), painted=True)
     pixels = canvas.pixels(resolution)
-    if np.radians(model.width_.degrees) < (pixels.x[1] - pixels.x[0]) / 2:
-        logging.getLogger("spherelearn").warning(
-            "The kernel is narrower than a pixel, so the picture misses peaks. "
-            "Widen the kernel or raise the resolution."
-        )
-    values = np.exp(model.log_density_at(pixels.points))
-    (floor,) = np.exp(_Density.of_kernels(model).log_levels([0.99]))
-    peak = max(values.max(), floor)
+    field, rows = _Density.of_kernels(model, pixels), Subject.of_rows(model, rows_of(model))
+    levels = field.log_levels([0.99])
+    values = np.exp(field.log_image(canvas, pixels, rows, levels, _COLOUR_TOLERANCE))
+    floor = np.exp(levels[0])
+    peak = max(np.nanmax(values), floor)
     scale = LogNorm(floor, peak) if peak > _WIDE_RANGE * floor else Normalize(0, peak)
     colours = colormaps["YlOrBr"].with_extremes(under="white")
-    shown = pixels.image(np.maximum(values, floor / 1e6), np.nan)
     canvas.colour_bar(
-        canvas.paint(shown, cmap=colours, norm=scale),
+        canvas.paint(values, cmap=colours, norm=scale),
         f"Density per {'radian' if model.dimension_ == 2 else 'steradian'}",
         extend="min" if isinstance(scale, LogNorm) else "neither",
     )
@@ -87,20 +104,23 @@ def contours(model: Any, shares: Sequence[float] = (0.5, 0.95), *, ax: Axes | No
     if not (0 < len(shares) <= len(_LINE_STYLES) and all(0 < share < 1 for share in shares)):
         raise ValueError(f"shares must be one to four numbers between 0 and 1, not {shares!r}.")
     canvas = Canvas.on(ax, Subject.of_model(model), painted=True)
+    rows = rows_of(model)
     if isinstance(model, DirectionalClassifier):
-        densities, colours = _class_densities(model), PALETTE[_class_styles(canvas, model)]
+        colours = PALETTE[_class_styles(canvas, model, rows)]
         canvas.key_classes(model.classes_, [Patch(facecolor=c) for c in colours], over=False)
     else:
-        densities, colours = {0: _Density.of_kernels(model)}, np.full((1, 3), 0.15)
+        colours = np.full((1, 3), 0.15)
     if isinstance(canvas.view, Compass):
-        _draw_roses(canvas, model, densities, colours)
+        _draw_roses(canvas, model, _densities_of(model, rows, None), colours)
         return canvas.ax
-    pixels = canvas.pixels(_CONTOUR_RESOLUTION if len(densities) > 2 else None)
+    pixels = canvas.pixels(_CONTOUR_RESOLUTION if len(colours) > 2 else None)
+    densities = _densities_of(model, rows, pixels)
+    subject = Subject.of_rows(model, rows)
     lines = dict(zip(sorted(shares), _LINE_STYLES, strict=False))
     for number, part in track(densities.items(), "Drawing contours", len(densities)):
         levels = part.log_levels(list(lines))
-        # Beyond a compact kernel the log is infinite, which contouring would take for a gap.
-        image = pixels.image(np.maximum(part.log_at(pixels.points), levels.min() - 10), np.nan)
+        own = replace(subject, points=rows.points[rows.labels == number])
+        image = part.log_image(canvas, pixels, own, levels, _CONTOUR_TOLERANCE)
         for level, style in zip(levels, lines.values(), strict=True):
             drawn = canvas.ax.contour(pixels.x, pixels.y, image, [level], zorder=Order.CURVE)
             # Intricate contours would cover what they outline.
@@ -116,20 +136,21 @@ def contours(model: Any, shares: Sequence[float] = (0.5, 0.95), *, ax: Axes | No
     return canvas.ax
 
 
-def _class_styles(canvas: Canvas, model: DirectionalClassifier) -> Integers:
+def _class_styles(canvas: Canvas, model: DirectionalClassifier, rows: Rows) -> Integers:
     def neighbours() -> Integers:
-        rows = rows_of(model)
         positions = canvas.view.project(rows.points)
         return nearby_pairs(class_centres(positions, rows.labels, len(model.classes_)))
 
     return canvas.styles(model.classes_, neighbours)
 
 
-def _class_densities(model: Any) -> dict[int, _Density]:
+def _densities_of(model: Any, rows: Rows, pixels: Pixels | None) -> dict[int, _Density]:
+    """The model's density, or that of each class that has rows, by class number."""
+    if not isinstance(model, DirectionalClassifier):
+        return {0: _Density.of_kernels(model, pixels)}
     present = np.flatnonzero(model.class_weights_).tolist()
     if distributions := getattr(model, "distributions_", None):
         return {k: _Density.of_distribution(distributions[k]) for k in present}
-    rows = rows_of(model)
 
     def fit(kappa: Any, chosen: Any) -> KernelDensity:
         smoother = KernelDensity(
@@ -139,7 +160,9 @@ def _class_densities(model: Any) -> dict[int, _Density]:
 
     kappa = model.kappa_ if hasattr(model, "kappa_") else fit("likelihood", slice(None)).kappa_
     kappas = np.broadcast_to(kappa, len(model.classes_))
-    return {k: _Density.of_kernels(fit(float(kappas[k]), rows.labels == k)) for k in present}
+    return {
+        k: _Density.of_kernels(fit(float(kappas[k]), rows.labels == k), pixels) for k in present
+    }
 
 
 def _draw_roses(

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
@@ -10,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from spherelearn.geometry.coordinates import from_angles, to_angles
 from spherelearn.geometry.samples import encode
-from spherelearn.inference.summary import summarise_groups
 from spherelearn.plot.canvas import Canvas
 from spherelearn.plot.classes import class_centres, nearby_pairs
 from spherelearn.plot.style import INK, MARKERS, PALETTE, Order
@@ -100,6 +100,8 @@ def means(
 
     A class too diffuse to have a mean is left out, and one too small for a cone has only its mark.
     """
+    from spherelearn.inference.summary import summarise_groups  # `points` need not load SciPy.
+
     subject = Subject.of_table(X, coordinates, period, axial)
     groups = summarise_groups(
         subject.points,
@@ -123,6 +125,7 @@ def draw_means(
         colours = PALETTE[canvas.styles(names, lambda: nearby_pairs(view.project(np.array(known))))]
         canvas.key_classes(names, [_key("o", color=colour) for colour in colours], over=False)
     star: dict[str, Any] = {"markersize": 7.5, "markeredgewidth": 0.8, **_ABOVE_THE_DATA}
+    keys: dict[str, Artist] = {}
     for group, colour in zip(groups, colours, strict=True):
         if group.mean is None:
             continue
@@ -130,11 +133,13 @@ def draw_means(
         if isinstance(view, Compass):
             position *= (1 + RING) / 2
         face, edge = "white" if view.is_behind(group.mean[None])[0] else colour, 0.4 * colour
-        canvas.key({"Mean": _key("*", color=INK, markersize=9)})
+        keys["Mean"] = _key("*", color=INK, markersize=9)
         if group.cone is not None and not isinstance(view, Shadow):
             name = _draw_confidence(canvas, group, colour, axial, ellipses)
-            canvas.key({f"95% confidence {name}": Line2D([], [], color=INK, linewidth=1.2)})
+            keys[f"95% confidence {name}"] = Line2D([], [], color=INK, linewidth=1.2)
         canvas.ax.plot(*position, marker="*", markerfacecolor=face, markeredgecolor=edge, **star)
+    if keys:
+        canvas.key(keys)
 
 
 def _draw_confidence(

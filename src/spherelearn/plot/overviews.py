@@ -1,6 +1,5 @@
 """Whole pictures, made of several layers."""
 
-from dataclasses import replace
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -9,7 +8,7 @@ from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
 from spherelearn.models.kernel_density import KernelDensity
 from spherelearn.models.probing import require_classifier, rows_of
 from spherelearn.plot.canvas import Canvas
-from spherelearn.plot.decisions import regions
+from spherelearn.plot.decisions import draw_regions
 from spherelearn.plot.densities import contours, density
 from spherelearn.plot.observations import draw_rows
 from spherelearn.plot.style import MEDIUM
@@ -62,7 +61,8 @@ def decision_map(
     A compass also shows the class densities. Four or more dimensions have no regions to draw, so
     the picture is a projection of the data. See `base_map` for `view` and `centre`.
     """
-    rows, subject = rows_of(require_classifier(model)), Subject.of_model(model)
+    rows = rows_of(require_classifier(model))
+    subject = Subject.of_rows(model, rows)
     canvas = Canvas.on(ax, subject, view, centre, painted=True)
     if isinstance(canvas.view, Shadow):
         draw_rows(canvas, subject, model.classes_, rows.labels)
@@ -70,7 +70,7 @@ def decision_map(
             title = f"{canvas.ax.get_title()}\nPoints simulated from the model"
             canvas.ax.set_title(title, fontsize=MEDIUM)
         return canvas.ax
-    regions(model, ax=canvas.ax, resolution=resolution)
+    draw_regions(canvas, model, rows, resolution)
     if isinstance(canvas.view, Compass):
         contours(model, ax=canvas.ax)
     if data and not rows.simulated:
@@ -88,10 +88,10 @@ def density_map(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a density with the contours that hold 50% and 95% of it, and its `data` if few."""
-    rows, subject = rows_of(model), Subject.of_model(model)
-    canvas = Canvas.on(ax, subject, view, centre, painted=True)
+    rows = rows_of(model)
+    canvas = Canvas.on(ax, Subject.of_model(model), view, centre, painted=True)
     density(model, ax=canvas.ax, resolution=resolution)
     contours(model, ax=canvas.ax)
     if data and (len(rows.points) <= _MOST_ROWS_ON_A_DENSITY or model.dimension_ == 2):
-        draw_rows(canvas, replace(subject, points=rows.points), weights=rows.weights)
+        draw_rows(canvas, Subject.of_rows(model, rows), weights=rows.weights)
     return canvas.ax

@@ -1,19 +1,21 @@
 """The surfaces that layers are drawn on, and the choice among them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_latlon, to_points
 from spherelearn.geometry.distances import angle_between
-from spherelearn.models.probing import footprint
 from spherelearn.plot.views.base import View
 from spherelearn.plot.views.compass import Compass
 from spherelearn.plot.views.maps import Body, Globe, PolarMap, RegionMap, WorldMap
 from spherelearn.plot.views.nets import AxialNet, FoldedNet, NetPair
 from spherelearn.plot.views.shadow import Shadow
 from spherelearn.runtime.arrays import Floats
+
+if TYPE_CHECKING:
+    from spherelearn.models.probing import Rows
 
 VIEWS = ("auto", "world", "region", "globe", "north", "south", "net", "nets")
 
@@ -33,7 +35,14 @@ class Subject:
     @classmethod
     def of_model(cls, model: Any) -> "Subject":
         """The rows that stand for a fitted model."""
+        from spherelearn.models.probing import footprint  # A table alone needs no scikit-learn.
+
         return cls(footprint(model), model.coordinates, model.period, model.is_axial)
+
+    @classmethod
+    def of_rows(cls, model: Any, rows: "Rows") -> "Subject":
+        """A model's own rows, without the room that a density needs around them."""
+        return cls(rows.points, model.coordinates, model.period, model.is_axial)
 
     @classmethod
     def of_table(cls, X: Any, coordinates: str, period: float, axial: bool) -> "Subject":

@@ -2,7 +2,6 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from sklearn.utils.extmath import randomized_svd
 
 from spherelearn.plot.style import MEDIUM, tidy
 from spherelearn.plot.views.base import View
@@ -49,5 +48,7 @@ class Shadow(View):
 
 
 def _leading_axes(rows: Floats) -> Floats:
+    from sklearn.utils.extmath import randomized_svd  # Slow to load, and no other view needs it.
+
     padded = np.vstack([rows, np.zeros_like(rows[:1])])  # One row alone has no second axis.
     return np.asarray(randomized_svd(padded, 2, random_state=0)[2])
