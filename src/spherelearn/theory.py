@@ -142,8 +142,10 @@ def density_risk(
     )
 
 
-def _class_risks(dimension: int, kernel: KernelLike, exact: bool, **pairs: ArrayLike) -> list[Risk]:
-    by_class = zip(*(_two(values, name) for name, values in pairs.items()), strict=True)
+def _class_risks(
+    dimension: int, pairs: tuple[ArrayLike, ...], kernel: KernelLike, exact: bool
+) -> list[Risk]:
+    by_class = zip(*map(_two, pairs, ("kappas", "sizes", "densities", "laplacians")), strict=True)
     return [density_risk(dimension, *own, kernel=kernel, exact=exact) for own in by_class]
 
 
@@ -158,15 +160,7 @@ def difference_risk(
     exact: bool = False,
 ) -> Risk:
     """Bias and variance of the estimate of ``f_1 - f_2``: Result 1."""
-    first, second = _class_risks(
-        dimension,
-        kernel,
-        exact,
-        kappas=kappas,
-        sizes=sizes,
-        densities=densities,
-        laplacians=laplacians,
-    )
+    first, second = _class_risks(dimension, (kappas, sizes, densities, laplacians), kernel, exact)
     return Risk(first.bias - second.bias, first.variance + second.variance)
 
 
@@ -186,15 +180,7 @@ def posterior_risk(
     ``lambda (1 - lambda) (v_2 - v_1) / (n m)``, which the paper leaves in its remainder: it
     vanishes for a common kappa, but can dominate when the estimates are rough.
     """
-    first, second = _class_risks(
-        dimension,
-        kernel,
-        exact,
-        kappas=kappas,
-        sizes=sizes,
-        densities=densities,
-        laplacians=laplacians,
-    )
+    first, second = _class_risks(dimension, (kappas, sizes, densities, laplacians), kernel, exact)
     (n_1, n_2), (f_1, f_2) = _two(sizes, "sizes"), _two(densities, "densities")
     total = n_1 * f_1 + n_2 * f_2
     _check(dimension, **{"the mixture of the densities": total})

@@ -80,10 +80,8 @@ def compare(
     if not names or not set(names) <= set(MODELS):
         raise ValueError(f"Choose models from {', '.join(MODELS)}, not {names}.")
     reader = MultiscaleClassifier(priors, coordinates=coordinates, period=period, axial=axial)
-    whole, generator = (
-        Sample.read(reader, X, y, sample_weight, groups, times),
-        np.random.default_rng(rng),
-    )
+    whole = Sample.read(reader, X, y, sample_weight, groups, times)
+    generator = np.random.default_rng(rng)
     most = _MOST_ROWS if whole.points.shape[1] <= 3 else _MOST_ROWS_IN_HIGH_DIMENSIONS
     sample = whole.thinned(max_rows or most, generator)
     if sample.times is not None:

@@ -103,11 +103,8 @@ def stratified_folds(sample: Sample, count: int, rng: np.random.Generator) -> Fo
     locations = sample.locations
     units, detail, target = np.arange(len(sample)), "", "on new rows"
     if sample.groups is not None:
-        units, detail, target = (
-            _renumber(sample.groups),
-            ", each group in one fold",
-            "in new groups",
-        )
+        units, target = _renumber(sample.groups), "in new groups"
+        detail = ", each group in one fold"
     elif has_revisits(sample) and locations.count > 1:
         units, target = locations.index, "at new locations"
         detail = ", with the copies of a location in one fold"

@@ -17,7 +17,7 @@ KAPPA_FACTORS = np.array([1.0, 0.25])
 QUARTERS_REMEMBERED = 3
 
 # Kappa is searched over powers of two. Starting near the paper's averages only saves steps.
-_LOWEST_POWER, _HIGHEST_POWER = -4, 24
+_POWERS = range(-4, 25)
 _FIRST_POWER_CVC, _FIRST_POWER_CVF = 7, 4
 
 
@@ -45,11 +45,9 @@ def _climb(score: Callable[[int], float], power: int) -> float:
     """The kappa at a peak of `score`, a function of its power of two, refined by a parabola."""
     score = cache(score)
     for step in (1, -1):
-        while _LOWEST_POWER <= power + step <= _HIGHEST_POWER and score(power + step) > score(
-            power
-        ):
+        while power + step in _POWERS and score(power + step) > score(power):
             power += step
-    if power in (_LOWEST_POWER, _HIGHEST_POWER):
+    if power in (_POWERS[0], _POWERS[-1]):
         return 2.0**power
     below, above = score(power) - score(power - 1), score(power) - score(power + 1)
     return float(2 ** (power + (below - above) / (2 * (below + above) or 1.0)))

@@ -111,12 +111,8 @@ def fit_mixtures(points: Floats, shares: Floats, axial: bool) -> Mixtures:
     criteria = (dimension + 1) * sizes * np.log(counts) - 2 * likelihoods
     criteria[(sizes > 1) & (sizes * _FEWEST_ROWS_A_COMPONENT > counts)] = np.inf
     chosen = candidate == criteria.argmin(axis=1)[:, None]
-    means, kappas, masses, classes = (
-        means[chosen],
-        kappas[chosen],
-        masses[chosen],
-        chosen.nonzero()[0],
-    )
+    means, kappas, masses = means[chosen], kappas[chosen], masses[chosen]
+    classes = chosen.nonzero()[0]
     if axial:
         return Mixtures(
             np.vstack([means, -means]),
