@@ -1,7 +1,6 @@
 """Geography and ecology: classify places, map the classes, and export them for a GIS."""
 
 import spherelearn as sl
-from spherelearn.io.export_regions import save_regions
 
 cities = sl.load_cities()
 model = sl.MultiscaleClassifier(coordinates="latlon")
@@ -12,4 +11,4 @@ for name, probability in zip(model.classes_, model.predict_proba([[35.95, -5.6]]
     print(f"  {name}: {probability:.0%}")
 
 sl.plot.save(sl.plot.decision_map(model), "continents.png", dpi=150)
-save_regions(model, "continents.geojson", resolution=720)
+sl.save_regions(model, "continents.geojson", resolution=720)

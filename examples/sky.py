@@ -3,7 +3,6 @@
 import numpy as np
 
 import spherelearn as sl
-from spherelearn.io.export_grid import save_grid
 
 rng = np.random.default_rng(0)
 sources = [
@@ -17,4 +16,4 @@ model = sl.KernelDensity(coordinates="radec").fit(catalogue)
 print(f"Kernel width: {model.width_.degrees:.1f} degrees")
 
 sl.plot.save(sl.plot.density_map(model), "sky.png")
-save_grid(model, "sky.csv", step=2)
+sl.save_grid(model, "sky.csv", step=2)
