@@ -14,10 +14,10 @@ from spherelearn.geometry.widths import Width
 from spherelearn.models.base import DirectionalEstimator, require_shape
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.runtime.threads import thread_count
+from spherelearn.smoothing.curve import Columns
 from spherelearn.smoothing.kernels import Kernel, get_kernel
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
 from spherelearn.smoothing.scales import Scales, measure_scales
-from spherelearn.smoothing.search import Columns
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation.signed import Noise
 

@@ -1,16 +1,18 @@
 """Choosing the kappa of the kernel classifier by how well it classifies unseen rows."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats
+from spherelearn.smoothing.curve import Columns
 from spherelearn.smoothing.density_selection import select_for_density
 from spherelearn.smoothing.held_out_scores import HeldOutScores, scorable
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
 from spherelearn.smoothing.per_class import choose_per_class, rows_that_fit
 from spherelearn.smoothing.scales import Scales
-from spherelearn.smoothing.search import Columns, minimise, plan_search
+from spherelearn.smoothing.search import minimise_on, plan_search
 from spherelearn.smoothing.smoother import Smoother
 
 CRITERIA = {"brier": "brier", "likelihood": "log_loss", "weighted": "brier"}
@@ -54,11 +56,14 @@ def select_for_classifier(
 
     low, high = 8 / scales.extent, scales.sharpest(dimension)
     plan = plan_search(smoother, low, high, len(smoother.sources.points), sample.largest_kappa)
-    scores = HeldOutScores(smoother, targets, fixed_priors, exact_log_loss=criterion == "log_loss")
-    kappa, columns = minimise(scores, criterion, plan)
+    scores_on = partial(HeldOutScores, smoother, fixed_priors=fixed_priors)
+    is_log_loss = criterion == "log_loss"
+    kappa, columns = minimise_on(
+        targets, partial(scores_on, exact_log_loss=is_log_loss), criterion, plan
+    )
     if not per_class:
         return kappa, columns
     tabulated = targets.at_most(rows_that_fit(smoother.n_classes, columns["kappa"]))
-    scores = HeldOutScores(smoother, tabulated, fixed_priors, exact_log_loss=True)
+    scores = scores_on(tabulated, exact_log_loss=True)
     kappas = choose_per_class(scores, criterion, kappa, columns["kappa"])
     return np.minimum(kappas, sample.largest_kappa), columns

@@ -1,16 +1,18 @@
 """Choosing the kappa of one density estimate."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from spherelearn.distributions.von_mises_fisher import VonMisesFisher
 from spherelearn.runtime.arrays import Floats
 from spherelearn.smoothing.asymptotics import rule_of_thumb
+from spherelearn.smoothing.curve import Columns
 from spherelearn.smoothing.least_squares import LeastSquares
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
 from spherelearn.smoothing.scales import Scales
-from spherelearn.smoothing.search import Columns, minimise, plan_search
+from spherelearn.smoothing.search import minimise, minimise_on, plan_search
 from spherelearn.smoothing.smoother import Smoother, weight_remaining
 from spherelearn.summation import Block
 
@@ -71,7 +73,7 @@ def select_for_density(
     low, high = (dimension - 1) / scales.extent, (dimension - 1) / float(gap)
     plan = plan_search(smoother, 2 * low, high, len(sample.targets.points), cap)
     if selector == "likelihood":
-        return minimise(Likelihood(smoother, sample.targets), "loss", plan)
+        return minimise_on(sample.targets, partial(Likelihood, smoother), "loss", plan)
     criterion = LeastSquares(smoother, sample.targets)
     kappa, columns = minimise(criterion, "arcsinh", replace(plan, in_one_pass=False))
     del columns["arcsinh"]

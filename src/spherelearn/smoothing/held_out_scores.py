@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
+from spherelearn.smoothing.curve import Columns
 from spherelearn.smoothing.leaving_out import Targets
-from spherelearn.smoothing.search import Columns
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block
 

@@ -10,8 +10,8 @@ from scipy.special import logsumexp
 
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.threads import map_in_threads, spans
+from spherelearn.smoothing.curve import Columns
 from spherelearn.smoothing.leaving_out import Targets
-from spherelearn.smoothing.search import Columns
 from spherelearn.smoothing.smoother import Smoother, weight_remaining
 
 # The leading bits of a double are its bin: the exponent, and this many bits of the mantissa.

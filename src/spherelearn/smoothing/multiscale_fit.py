@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats
+from spherelearn.smoothing.curve import kappas_at
 from spherelearn.smoothing.held_out_scores import Remaining, scorable
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
 from spherelearn.smoothing.multiscale import MultiscaleRule, sharpen
 from spherelearn.smoothing.scales import Scales
-from spherelearn.smoothing.search import kappas_at
 from spherelearn.smoothing.shrinkage import Evidence, fit_alphas
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block

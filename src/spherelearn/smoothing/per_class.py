@@ -9,8 +9,8 @@ from scipy.special import expit, log_softmax, logsumexp
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.progress import track
+from spherelearn.smoothing.curve import kappas_at
 from spherelearn.smoothing.held_out_scores import HeldOutScores
-from spherelearn.smoothing.search import kappas_at
 from spherelearn.smoothing.smoother import ladder_of_log_sums
 
 _TABLE_SIZE = 2**24

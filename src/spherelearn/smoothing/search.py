@@ -1,29 +1,27 @@
 """The global minimum of a criterion over kappa.
 
 A ladder of kappas covers the scales of the data, and grows while its best rung is at an end. Every
-dip that could hold the minimum is then examined more closely.
+dip that could hold the minimum is then examined more closely. In a large sample a few rows scout
+the ladder first, so that all the rows are scored only around the dips.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spherelearn.runtime.arrays import Floats
+from spherelearn.smoothing.curve import TIE, Columns, Criterion, Curve
+from spherelearn.smoothing.leaving_out import Targets
 from spherelearn.smoothing.smoother import Smoother
 
-Columns: TypeAlias = dict[str, Floats]
-
 # In octaves of kappa.
-_PAIR = 0.04
+_PAIR, _FIRST_STRIDE = 0.04, 0.3
 _FLATTEST, _SHARPEST = -10.0, 76.0
 _RUNGS_ADDED, _RUNGS_OF_HOPE = 2, 8
 _MOST_REFINEMENTS = 12
-# Losses closer than this are a tie, which the smoother estimate wins.
-_TIE = 1e-9
+_MOST_ROWS_UNSCOUTED, _FEWEST_SCOUTS, _ROWS_TO_A_SCOUT = 20_000, 2048, 64
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,8 @@ class Plan:
         Whether the criterion is smooth, so that interpolation can find its minimum.
     in_one_pass : bool
         Whether to trust interpolation on the first ladder, because another pass is costly.
+    may_scout : bool
+        Whether every kappa takes a pass of its own, which scouts could save.
     """
 
     low: float
@@ -50,72 +50,16 @@ class Plan:
     cap: float = math.inf
     is_smooth: bool = True
     in_one_pass: bool = False
-
-
-def kappas_at(octaves: NDArray[np.floating]) -> Floats:
-    """``2 ** octaves``, such that values a whole octave apart differ by exactly two."""
-    whole = np.floor(octaves)
-    return np.asarray(np.ldexp(np.exp2(octaves - whole), whole.astype(np.int64)))
-
-
-class _Curve:
-    """The criterion's values so far, in order of kappa."""
-
-    def __init__(self, evaluate: Callable[[Floats], Columns], criterion: str) -> None:
-        self.evaluate, self.criterion = evaluate, criterion
-        self.octaves = np.empty(0)
-        self.columns: Columns = {}
-
-    def add(self, octaves: Floats) -> None:
-        octaves = np.setdiff1d(octaves, self.octaves)
-        if octaves.size:
-            kappas = kappas_at(octaves)
-            merged = np.append(self.octaves, octaves)
-            order = merged.argsort()
-            self.octaves = merged[order]
-            for name, values in ({"kappa": kappas} | self.evaluate(kappas)).items():
-                self.columns[name] = np.append(self.columns.get(name, []), values)[order]
+    may_scout: bool = False
 
     @property
-    def losses(self) -> Floats:
-        return self.columns[self.criterion]
-
-    @property
-    def best(self) -> int:
-        least = self.losses.min()
-        return int(np.argmax(self.losses <= least + _TIE))
-
-    def bracket(self, index: int) -> Floats:
-        return self.octaves.take([index - 1, index + 1], mode="clip")
-
-    def dips(self) -> list[int]:
-        """Local minima whose curvature leaves room for a value below the best."""
-        losses = np.pad(np.minimum(self.losses, 1e300), 1, mode="reflect")
-        before, here, after = losses[:-2], losses[1:-1], losses[2:]
-        depth = np.maximum(before, after) - here
-        is_dip = (here < before - _TIE) & (here <= after) & (here - depth / 4 < here.min() - _TIE)
-        return sorted({self.best, *np.flatnonzero(is_dip).tolist()})
-
-    def interpolated_minimum(self) -> float:
-        """The lowest point, near the best, of the polynomial through it and its neighbours."""
-        best = self.best
-        near = slice(max(best - 2, 0), best + 3)
-        finite = np.isfinite(self.losses[near])
-        offsets, losses = self.octaves[near][finite] - self.octaves[best], self.losses[near][finite]
-        if len(offsets) < 3:
-            return float(self.octaves[best])
-        unit = np.abs(offsets).max()
-        series = np.linalg.solve(np.vander(offsets / unit), losses - self.losses[best])
-        low, high = (self.bracket(best) - self.octaves[best]) / unit
-        roots = np.roots(np.polyder(series))
-        candidates = np.append(0.0, np.clip(roots[roots.imag == 0].real, low, high))
-        gains = np.polyval(series, candidates)
-        shift = candidates[gains.argmin()] if gains.min() < -_TIE else 0.0
-        return float(self.octaves[best] + unit * shift)
+    def limits(self) -> tuple[float, float]:
+        """The least and greatest octaves that may be tried."""
+        return _FLATTEST - self.step, min(math.log2(self.cap), _SHARPEST)
 
 
-def _cover_the_minimum(curve: _Curve, plan: Plan) -> None:
-    top = min(math.log2(plan.cap), _SHARPEST)
+def _cover_the_minimum(curve: Curve, plan: Plan) -> None:
+    bottom, top = plan.limits
     low, high = np.clip(np.log2([plan.low, max(plan.high, plan.low)]), _FLATTEST, top) / plan.step
     curve.add(np.minimum(np.arange(math.floor(low) - 1, math.ceil(high) + 1) * plan.step, top))
     more = np.arange(1, 1 + _RUNGS_ADDED * max(1, 2 / plan.step)) * plan.step
@@ -123,29 +67,24 @@ def _cover_the_minimum(curve: _Curve, plan: Plan) -> None:
         count = len(curve.octaves)
         # A curve that is falling again at its end may yet go below the best so far.
         last, fall = curve.losses[-1], np.diff(np.minimum(curve.losses[-2:], 1e300)).sum()
-        if curve.best == count - 1 or last + _RUNGS_OF_HOPE * fall < curve.losses.min() - _TIE:
+        if curve.best == count - 1 or last + _RUNGS_OF_HOPE * fall < curve.losses.min() - TIE:
             curve.add(np.minimum(curve.octaves[-1] + more, top))
         if curve.best == 0:
-            curve.add(np.maximum(curve.octaves[0] - more, _FLATTEST - plan.step))
+            curve.add(np.maximum(curve.octaves[0] - more, bottom))
         if len(curve.octaves) == count:
             return
 
 
-def minimise(
-    evaluate: Callable[[Floats], Columns], criterion: str, plan: Plan
-) -> tuple[float, Columns]:
-    """The kappa that minimises the column `criterion` of ``evaluate(kappas)``, and all columns."""
-    curve = _Curve(evaluate, criterion)
-    _cover_the_minimum(curve, plan)
-    if plan.in_one_pass:
-        return float(2 ** curve.interpolated_minimum()), curve.columns
+def _narrow_the_dips(curve: Curve, step: float, is_smooth: bool = True) -> None:
+    """Halve the `step` around the dips, until interpolation can be trusted with a single one."""
     for halving in range(_MOST_REFINEMENTS):
         dips = curve.dips()
-        if plan.is_smooth and len(dips) == 1 and plan.step / 2**halving <= 1:
-            break
+        if is_smooth and len(dips) == 1 and step / 2**halving <= 1:
+            return
         curve.add(np.concatenate([(curve.bracket(i) + curve.octaves[i]) / 2 for i in dips]))
-    if not plan.is_smooth:
-        return float(min(curve.columns["kappa"][curve.best], plan.cap)), curve.columns
+
+
+def _polish(curve: Curve) -> float:
     octave = curve.interpolated_minimum()
     for _ in range(_MOST_REFINEMENTS):
         if octave in curve.octaves:  # The minimum is at an end, or on a plateau.
@@ -155,7 +94,81 @@ def minimise(
         previous, octave = octave, curve.interpolated_minimum()
         if abs(octave - previous) < _PAIR:
             break
-    return float(min(2**octave, plan.cap)), curve.columns
+    return octave
+
+
+def _descend(curve: Curve, plan: Plan) -> float:
+    """Stride downhill from the best point until it has a worse one on each side."""
+    stride, moves = _FIRST_STRIDE, 0
+    while True:
+        start = curve.octaves[curve.best]
+        is_open = np.abs(np.abs(curve.bracket(curve.best) - start) - stride) >= stride
+        curve.add(np.clip(start + np.array([-stride, stride])[is_open], *plan.limits))
+        if curve.octaves[curve.best] == start:
+            break
+        moves += 1
+        stride *= 2 if moves > 1 else 1
+    if stride == _FIRST_STRIDE:
+        return curve.interpolated_minimum()
+    _narrow_the_dips(curve, stride)
+    return _polish(curve)
+
+
+def _estimates(rough: Curve, curve: Curve) -> tuple[Floats, Columns]:
+    """The scouts' points away from those of `curve`, shifted to agree with it where both are."""
+    rough.add(curve.octaves)
+    shared = np.searchsorted(rough.octaves, curve.octaves)
+    is_apart = np.abs(rough.octaves[:, None] - curve.octaves).min(axis=1) > _FIRST_STRIDE
+    octaves, columns = rough.octaves[is_apart], {}
+    for name, values in rough.columns.items():
+        shifts = np.interp(octaves, curve.octaves, curve.columns[name] - values[shared])
+        # A shift must not take a rate below zero.
+        least = min(curve.columns[name].min(), 0.0) if name != curve.column else -np.inf
+        columns[name] = np.maximum(values[is_apart] + shifts, least)
+    return octaves, columns
+
+
+def _follow_scouts(rough: Curve, curve: Curve, plan: Plan) -> tuple[float, Columns]:
+    """The best octave of `curve`, and estimates of the rest of it."""
+    _cover_the_minimum(rough, plan)
+    _narrow_the_dips(rough, plan.step)
+    promising = np.array([rough.interpolated_minimum(dip) for dip in rough.dips()])
+    while True:
+        curve.add(promising)
+        octave = _descend(curve, plan)
+        octaves, estimates = _estimates(rough, curve)
+        losses = estimates[curve.column]
+        if not (losses < curve.losses.min() - TIE).any():
+            return octave, estimates
+        promising = octaves[[losses.argmin()]]
+
+
+def minimise(evaluate: Criterion, column: str, plan: Plan) -> tuple[float, Columns]:
+    """The kappa that minimises one `column` of ``evaluate(kappas)``, and all the columns."""
+    curve = Curve(evaluate, column)
+    _cover_the_minimum(curve, plan)
+    if plan.in_one_pass:
+        return float(2 ** curve.interpolated_minimum()), curve.columns
+    _narrow_the_dips(curve, plan.step, plan.is_smooth)
+    kappa = 2 ** _polish(curve) if plan.is_smooth else curve.columns["kappa"][curve.best]
+    return float(min(kappa, plan.cap)), curve.columns
+
+
+def minimise_on(
+    targets: Targets, criterion_on: Callable[[Targets], Criterion], column: str, plan: Plan
+) -> tuple[float, Columns]:
+    """`minimise`, for a mean over `targets`. After scouting, a column counts the rows scored."""
+    count = len(targets.points)
+    if count <= _MOST_ROWS_UNSCOUTED or not plan.may_scout:
+        return minimise(criterion_on(targets), column, plan)
+    scouts = targets.at_most(max(count // _ROWS_TO_A_SCOUT, _FEWEST_SCOUTS))
+    rough, curve = Curve(criterion_on(scouts), column), Curve(criterion_on(targets), column)
+    octave, estimates = _follow_scouts(rough, curve, plan)
+    columns = {name: np.append(curve.columns[name], estimates[name]) for name in estimates}
+    sizes = [len(curve.octaves), len(estimates[column])]
+    columns["rows"] = np.repeat([float(count), float(len(scouts.points))], sizes)
+    order = columns["kappa"].argsort()
+    return float(min(2**octave, plan.cap)), {name: columns[name][order] for name in columns}
 
 
 def plan_search(smoother: Smoother, low: float, high: float, n_rows: int, cap: float) -> Plan:
@@ -170,4 +183,5 @@ def plan_search(smoother: Smoother, low: float, high: float, n_rows: int, cap: f
         step = 0.25 if high < 64 * low else 0.5
         high *= 2 if is_costly else 1  # A few more rungs are cheaper than a second pass.
         return Plan(low, high, step, cap, is_smooth, in_one_pass=is_costly)
-    return Plan(low, high, 2.0 if n_rows > 256 and is_smooth else 1.0, cap, is_smooth)
+    step = 2.0 if n_rows > 256 and is_smooth else 1.0
+    return Plan(low, high, step, cap, is_smooth, may_scout=is_smooth)

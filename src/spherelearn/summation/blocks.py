@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.summation.shapes import VMF
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class Problem:
     tol: float
     n_jobs: int | None
     is_signed: bool
+
+    @property
+    def may_approximate(self) -> bool:
+        """Whether proxies, interpolation and series may stand in for the plain sum."""
+        return self.shape == VMF and self.tol > 0
 
 
 class Sums(NamedTuple):

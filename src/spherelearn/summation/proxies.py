@@ -184,14 +184,13 @@ def _fill(
             proxy.log2_error[grade] = log2_width_factor(combined, order)
 
 
-def add_proxies(
-    nodes: Nodes, problem: Problem, wanted: bool
-) -> tuple[NDArray[Any], Floats, NDArray[np.int32]]:
+def add_proxies(nodes: Nodes, problem: Problem) -> tuple[NDArray[Any], Floats, NDArray[np.int32]]:
     """The table of proxies, and the (x, y, z, weight) rows and labels of data, then of proxies."""
     count, sizes = len(problem.points), nodes["stop"] - nodes["start"]
     is_line = np.minimum(nodes["high_u"] - nodes["low_u"], nodes["high_v"] - nodes["low_v"]) == 0
     smallest_grid = np.where(is_line, ORDERS[0], ORDERS[0] ** 2)
-    crowded = np.flatnonzero((sizes > 2 * smallest_grid) & (nodes["face"] >= 0) & wanted)
+    is_crowded = (sizes > 2 * smallest_grid) & (nodes["face"] >= 0)
+    crowded = np.flatnonzero(is_crowded & problem.may_approximate)
     room = np.minimum(sizes[crowded, None] / _LEAST_SAVING, problem.n_classes * ORDERS**2)
     # A task is the nodes within one stretch of rows. Those that span several come last.
     stretches = spans(count, _ROWS_IN_A_TASK)

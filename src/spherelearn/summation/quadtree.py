@@ -39,10 +39,9 @@ NODE = np.dtype(
 
 
 @compiled
-def _split(keys: Integers, links: NDArray[np.int32]) -> int:
+def _split(keys: Integers, links: NDArray[np.int32], n_roots: int) -> int:
     """Fill `links` breadth first with (start, stop, first child, end of children); count them."""
-    links[0, 0], links[0, 1] = 0, len(keys)
-    node, count = 0, 1
+    node, count = 0, n_roots
     while node < count:
         start, stop = links[node, 0] + 0, links[node, 1] + 0
         links[node, 2] = count
@@ -140,9 +139,16 @@ def _measure(
         node.log2_weight = math.log2(node.weight)
 
 
-def build_quadtree(keys: Integers, points: Floats, weights: Floats, groups: Floats) -> Nodes:
-    """Node 0 is the root, and children follow their parents. Face -1 means several faces."""
+def build_quadtree(
+    keys: Integers, points: Floats, weights: Floats, groups: Floats, sizes: Integers | None = None
+) -> Nodes:
+    """Node 0 is the root, and children follow their parents. Face -1 means several faces.
+
+    Given `sizes`, the rows are runs of these lengths, and node k is the root of a tree over run k.
+    """
+    stops = [len(keys)] if sizes is None else sizes.cumsum()
     links = np.empty((2 * len(keys), 4), np.int32)
-    nodes = np.zeros(_split(keys, links), NODE)
+    links[0, 0], links[1 : len(stops), 0], links[: len(stops), 1] = 0, stops[:-1], stops
+    nodes = np.zeros(_split(keys, links, len(stops)), NODE)
     _measure(links, points, weights, groups, nodes)
     return nodes

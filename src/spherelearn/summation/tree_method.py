@@ -8,14 +8,15 @@ import numpy as np
 from spherelearn.geometry.locations import first_rows
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import spans
-from spherelearn.summation.blocks import Block, Ladder, Members, Problem, Sums
+from spherelearn.summation.blocks import Block, Ladder, Problem, Sums
 from spherelearn.summation.cube import Ordered, morton_order
 from spherelearn.summation.harmonics import NARROWEST_KAPPA, Harmonics
 from spherelearn.summation.interpolation import FEWEST_TARGETS, interpolate
-from spherelearn.summation.proxies import add_proxies
+from spherelearn.summation.own_groups import OwnGroups
 from spherelearn.summation.quadtree import Nodes, build_quadtree
 from spherelearn.summation.shapes import VMF
-from spherelearn.summation.walk import Query, Sources, walk
+from spherelearn.summation.sources import index_sources
+from spherelearn.summation.walk import Query, walk, walk_unscaled
 
 _GLOBAL_VARIANCE = 0.1
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1024, 32768
@@ -24,7 +25,6 @@ _VALUES_IN_A_BLOCK = 2**20
 _LEAST_TOLERANCE = 1e-12
 # Sums from which a group will be subtracted are this much more accurate.
 _CANCELLATION_MARGIN = 32
-_LARGEST_LISTED_GROUP = 128
 _FEWEST_ROWS_TO_SUBTRACT = 4096
 # At this kappa the log of a sum is its nearest source's squared distance, whatever the weights.
 _NEAREST_KAPPA = 1e24
@@ -34,24 +34,19 @@ class TreeMethod:
     """The sources in Morton order, with their quadtree and proxy points."""
 
     def __init__(self, problem: Problem) -> None:
+        on_sphere = problem.points.shape[1] == 3
         points, order, keys = morton_order(problem.points, problem.n_jobs)
         points, weights = points.take(order, axis=0), problem.weights.take(order)
         labels = problem.labels.take(order) if problem.n_classes > 1 else problem.labels
-        groups = np.zeros(len(points), np.int64)
         self.is_scattered = False
-        if problem.groups is not None:
-            groups = self._renumber(problem.groups.take(order))
-        self.problem = replace(
+        groups = None if problem.groups is None else self._renumber(problem.groups.take(order))
+        self.problem = problem = replace(
             problem, points=points, weights=weights, labels=labels, groups=groups
         )
-        self.members = Members(groups)
-        self.approximates = problem.shape == VMF and problem.tol > 0
-        lane_groups = groups.astype(np.float64)
-        nodes = build_quadtree(keys, points, weights, lane_groups)
-        proxies = add_proxies(nodes, self.problem, self.approximates)
-        self.sources = Sources(nodes, *proxies, lane_groups)
-        is_global = problem.points.shape[1] == 3 and nodes[0]["variance"] > _GLOBAL_VARIANCE
-        self.harmonics = Harmonics(self.problem) if self.approximates and is_global else None
+        self.sources = index_sources(problem, keys)
+        self.own_groups = None if groups is None else OwnGroups(problem, keys)
+        is_global = on_sphere and self.sources.nodes[0]["variance"] > _GLOBAL_VARIANCE
+        self.harmonics = Harmonics(problem) if problem.may_approximate and is_global else None
 
     def series(self, query: Query, tolerances: Floats) -> tuple[Floats, float] | None:
         """The harmonic series to use, if that is the quickest way."""
@@ -66,13 +61,7 @@ class TreeMethod:
         if self.harmonics and (series := self.series(query, tolerances[chosen])):
             self.harmonics.fill(series[0], points, chosen, values)
             return np.full(len(chosen), series[1])
-        log_scales, no_groups = np.zeros(len(points)), np.full(len(points), -1.0)
-        errors = walk(
-            self.sources, query, points, no_groups, tolerances, chosen, log_scales, values
-        )
-        scales = np.exp(log_scales)
-        values *= scales
-        return np.asarray(errors[chosen] * scales[chosen] + np.finfo(np.float64).tiny)
+        return walk_unscaled(self.sources, query, points, tolerances, chosen, values)
 
     def _renumber(self, groups: Integers) -> Integers:
         """Number groups in Morton order, so that a node's range of numbers tells what it holds."""
@@ -94,33 +83,14 @@ class TreeMethod:
         targets, order, keys = ordered
         size = int(np.clip(len(targets) // 8, _SMALLEST_BLOCK, _LARGEST_BLOCK))
         size = min(size, max(_VALUES_IN_A_BLOCK // self.problem.n_classes, 64))
-        if groups is None:
-            return [
-                _TreeBlock(self, order[span], keys[span], targets, None, None)
-                for span in spans(len(order), size)
-            ]
-        numbers = self._numbers[np.minimum(groups, len(self._numbers) - 1)].take(order)
-        # A large group's targets get blocks of their own, and a tree of the group to subtract.
-        is_large = (self.members.sizes(numbers) > _LARGEST_LISTED_GROUP) & self.approximates
-        is_large &= len(self.problem.points) >= _FEWEST_ROWS_TO_SUBTRACT
-        parts: list[tuple[Integers, TreeMethod | None]] = [(np.flatnonzero(~is_large), None)]
-        large = np.flatnonzero(is_large)
-        if large.size:
-            large = large[np.argsort(numbers[large], kind="stable")]
-            for part in np.split(large, np.flatnonzero(np.diff(numbers[large])) + 1):
-                parts.append((part, self._group_alone(numbers[part[:1]])))
+        if groups is not None:
+            groups = self._numbers[np.minimum(groups, len(self._numbers) - 1)].take(order)
         return [
-            _TreeBlock(self, order[part[span]], keys[part[span]], targets, numbers[part[span]], own)
-            for part, own in parts
-            for span in spans(len(part), size)
+            _TreeBlock(
+                self, order[span], keys[span], targets, None if groups is None else groups[span]
+            )
+            for span in spans(len(order), size)
         ]
-
-    def _group_alone(self, group: Integers) -> "TreeMethod":
-        rows, problem = self.members.pairs(group)[1], self.problem
-        points, labels, weights = problem.points[rows], problem.labels[rows], problem.weights[rows]
-        return TreeMethod(
-            replace(problem, points=points, labels=labels, weights=weights, groups=None)
-        )
 
 
 @dataclass
@@ -130,7 +100,6 @@ class _TreeBlock:
     keys: Integers
     all_targets: Floats
     groups: Integers | None
-    own_group: TreeMethod | None
 
     @cached_property
     def _points(self) -> Floats:
@@ -176,8 +145,11 @@ class _TreeBlock:
         sums, pending = self._empty_sums(), tolerances < 1
         errors = self._sums_of_all(query, tolerances, sums.values)
         if errors is not None:
-            if self.groups is not None:
-                self._subtract_own_group(query, tolerances, sums.values, errors)
+            if self.groups is not None and (own_groups := self.method.own_groups):
+                strict, found = tolerances / _CANCELLATION_MARGIN, np.isfinite(errors).nonzero()[0]
+                own_groups.subtract(
+                    query, self._points, self.groups, strict, found, sums.values, errors
+                )
             accurate = errors <= tolerances * (sums.values.sum(axis=0) + query.floor)
             np.multiply(sums.values, accurate, out=sums.values)
             pending &= ~accurate
@@ -191,7 +163,7 @@ class _TreeBlock:
 
     def _walk(self, query: Query, tolerances: Floats, chosen: Integers, sums: Sums) -> Floats:
         sources, groups = self.method.sources, self._lane_groups
-        return walk(sources, query, self._points, groups, tolerances, chosen, *sums)[chosen]
+        return walk(sources, query, self._points, groups, tolerances, chosen, *sums)
 
     def _mend_cancellation(
         self, query: Query, tolerances: Floats, chosen: Integers, sums: Sums, errors: Floats
@@ -210,7 +182,7 @@ class _TreeBlock:
     def _sums_of_all(self, query: Query, tolerances: Floats, values: Floats) -> Floats | None:
         """Fill in unscaled sums with nothing left out, where they help; return their errors."""
         method, errors = self.method, None
-        if not method.approximates:
+        if not method.problem.may_approximate:
             return None
         if len(self.rows) >= FEWEST_TARGETS:
             sources = method.sources.nodes, method.sum_unscaled
@@ -226,22 +198,3 @@ class _TreeBlock:
         if rest.size:
             errors[rest] = method.sum_unscaled(query, self._points, tolerances, rest, values)
         return errors
-
-    def _subtract_own_group(
-        self, query: Query, tolerances: Floats, values: Floats, errors: Floats
-    ) -> None:
-        assert self.groups is not None
-        chosen = np.flatnonzero(np.isfinite(errors))
-        if self.own_group is not None:
-            own = np.zeros_like(values)
-            strict = tolerances / _CANCELLATION_MARGIN
-            errors[chosen] += self.own_group.sum_unscaled(query, self._points, strict, chosen, own)
-            values -= own
-            return
-        problem = self.method.problem
-        positions, rows = self.method.members.pairs(self.groups[chosen])
-        targets = chosen[positions]
-        offsets = self._points.take(targets, axis=0) - problem.points.take(rows, axis=0)
-        terms = np.exp(np.einsum("ij,ij->i", offsets, offsets) * (-query.kappa / 2))
-        cells = problem.labels[rows] * len(self.rows) + targets
-        np.subtract.at(values.ravel(), cells, terms * problem.weights[rows])

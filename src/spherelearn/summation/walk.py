@@ -10,7 +10,6 @@ import threading
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.compiled import compiled, subroutine
@@ -36,6 +35,7 @@ from spherelearn.summation.lanes import (
 from spherelearn.summation.proxies import GRADES, ORDERS
 from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes
 from spherelearn.summation.shapes import EPANECHNIKOV, HALF_GAUSSIAN, VMF
+from spherelearn.summation.sources import Sources
 
 _LOG2_E = math.log2(math.e)
 _NOTHING = -1e300
@@ -51,16 +51,7 @@ _PACKET_FIELDS = 5
 _RUN = 132
 _LONGEST_RUN = max(_RUN, int(ORDERS[-1]) ** 2)
 _FEW_ROWS, _SMALL_VARIANCE = 200, 1.5
-
-
-class Sources(NamedTuple):
-    """The tree; `rows` and `labels` hold the data in Morton order and then the proxies."""
-
-    nodes: Nodes
-    proxies: NDArray[Any]
-    rows: Floats
-    labels: NDArray[np.int32]
-    groups: Floats
+_ONE_TREE = np.empty(0, np.int64)
 
 
 class Query(NamedTuple):
@@ -94,6 +85,7 @@ class _Packet(NamedTuple):
     y: Lanes
     z: Lanes
     group: Lanes
+    root: int
 
 
 @subroutine
@@ -155,7 +147,7 @@ def _survey(packet: _Packet, sources: Sources, query: Query, stack: Integers) ->
     """Log2 of a lower bound on each sum plus the floor, which no single term far exceeds."""
     nodes, rows = sources.nodes, sources.rows
     best = broadcast(math.log2(query.floor) if query.floor > 0 else _NOTHING)
-    stack[0], height = 0, 1
+    stack[0], height = packet.root, 1
     while height:
         height -= 1
         node = nodes[stack[height]]
@@ -286,7 +278,7 @@ def _sum_packet(
         scale = _survey(packet, sources, query, stack)
         floor = exp2_above(0.0 - scale) * (query.floor / 1.07)
         least = broadcast(1.0)
-    stack[0], height = 0, 1
+    stack[0], height = packet.root, 1
     while height:
         height -= 1
         node = sources.nodes[stack[height]]
@@ -326,6 +318,7 @@ def _walk(
     groups: Floats,
     tolerances: Floats,
     chosen: Integers,
+    roots: Integers,
     scratch: _Scratch,
     log_scales: Floats,
     values: Floats,
@@ -334,16 +327,21 @@ def _walk(
     factors, staged, sums = scratch.factors, scratch.staged, scratch.sums
     for grade in range(GRADES):
         factors[grade] = log2_kappa_factor(query.kappa, ORDERS[grade])
-    for first in range(0, len(chosen), LANES):
-        count = min(LANES, len(chosen) - first)
+    first = count = 0
+    while first + count < len(chosen):
+        first += count
+        count, root = min(LANES, len(chosen) - first), 0
+        if len(roots):
+            root = roots[chosen[first]]
+            while roots[chosen[first + count - 1]] != root:
+                count -= 1
         for k in range(LANES):
             target = chosen[first + min(k, count - 1)]
             for axis in range(3):
                 staged[axis, k] = points[target, axis]
             staged[3, k], staged[4, k] = groups[target], tolerances[target]
-        packet = _Packet(
-            load(staged, 0), load(staged, LANES), load(staged, 2 * LANES), load(staged, 3 * LANES)
-        )
+        x, y, z = load(staged, 0), load(staged, LANES), load(staged, 2 * LANES)
+        packet = _Packet(x, y, z, load(staged, 3 * LANES), root)
         scale, error = _sum_packet(packet, load(staged, 4 * LANES), sources, query, scratch)
         store(staged, 0, scale * (1 / _LOG2_E))
         store(staged, LANES, error)
@@ -384,15 +382,35 @@ def walk(
     chosen: Integers,
     log_scales: Floats,
     values: Floats,
+    roots: Integers = _ONE_TREE,
 ) -> Floats:
     """Fill the `chosen` columns of `values`, which start at zero, and of `log_scales`.
 
-    A target skips the sources in its own group; a negative group skips none. Returns each chosen
-    target's bound on the sum over classes of its errors, in the units of its values.
+    A target skips the sources in its own group; a negative group skips none. Among several trees
+    each target has its own, and `chosen` is sorted by these `roots`. Returns each chosen target's
+    bound on the sum over classes of its errors, in the units of its values.
     """
     scratch = _scratch_for(len(values))
     if tolerances.take(chosen).min(initial=1.0) < _QUICK_TOLERANCE:
         query = query._replace(precise=True)
     errors = np.empty(len(points))
-    _walk(sources, query, points, groups, tolerances, chosen, scratch, log_scales, values, errors)
-    return errors
+    targets = points, groups, tolerances, chosen, roots
+    _walk(sources, query, *targets, scratch, log_scales, values, errors)
+    return errors[chosen]
+
+
+def walk_unscaled(
+    sources: Sources,
+    query: Query,
+    points: Floats,
+    tolerances: Floats,
+    chosen: Integers,
+    values: Floats,
+    roots: Integers = _ONE_TREE,
+) -> Floats:
+    """`walk`, with nothing left out, and values that are the sums themselves."""
+    log_scales, no_groups = np.zeros(len(points)), np.full(len(points), -1.0)
+    errors = walk(sources, query, points, no_groups, tolerances, chosen, log_scales, values, roots)
+    scales = np.exp(log_scales)
+    values *= scales
+    return np.asarray(errors * scales[chosen] + np.finfo(np.float64).tiny)
