@@ -183,7 +183,8 @@ def axes(replicates, rng):
         pvalues = []
         binghams = [(n, Bingham(concentrations)) for n, concentrations in groups]
         for rows, labels, numbers in simulate(binghams, replicates, rng):
-            directions = MeanDirections.of_axes(rows, labels, numbers.size)[numbers]
+            statistics = ClassStatistics.of(rows, labels, numbers.size, axial=True)
+            directions = MeanDirections.of_axes(statistics, rows, labels, None)[numbers]
             pvalues.append(welch_pvalues(directions, axial=True))
         pvalues = np.concatenate(pvalues)
         size, withheld = 100 * (pvalues <= LEVEL).mean(), 100 * np.isnan(pvalues).mean()

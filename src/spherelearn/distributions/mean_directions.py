@@ -59,15 +59,15 @@ class MeanDirections:
 
     @classmethod
     def of_axes(
-        cls, points: Floats, labels: Integers, n_groups: int, weights: Floats | None = None
+        cls, statistics: ClassStatistics, points: Floats, labels: Integers, weights: Floats | None
     ) -> Self:
         """Principal axes, with the errors that first-order perturbation of E[x x'] gives them."""
-        statistics = ClassStatistics.of(points, labels, n_groups, weights, axial=True)
+        n_groups = len(statistics.weights)
         values, frames = statistics.principal_axes()
         axes, tangents = frames[..., -1], frames[..., :-1]
         gaps = values[:, -1:] - values[:, :-1]
         response = (tangents / np.maximum(gaps, _NEGLIGIBLE_GAP)[:, None]) @ tangents.mT
-        pulls = points * np.einsum("ij,ij->i", points, axes[labels])[:, None]
+        pulls = points * np.einsum("ij,ij->i", points, axes.take(labels, axis=0))[:, None]
         scatters = ClassStatistics.of(pulls, labels, n_groups, weights).scatters
         exists = gaps[:, 0] > _NEGLIGIBLE_GAP
         return cls(

@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.mean_directions import MeanDirections
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.geometry.samples import check_weights, encode
-from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.arrays import Booleans, Floats, Integers
 
 _MOST_MATRIX_ENTRIES = 30_000_000
 
@@ -69,22 +70,26 @@ class Groups:
 
     @cached_property
     def statistics(self) -> ClassStatistics:
-        if self.matrices:
+        matrices = self.matrices or self.axial
+        if matrices:
             self._check_room_for_matrices()
         return ClassStatistics.of(
             self.points,
             self.labels,
             len(self.names),
             self.weights,
-            matrices=self.matrices,
+            matrices=matrices,
             axial=self.axial,
         )
 
     @cached_property
+    def has_spread(self) -> Booleans:
+        return self.statistics.spreads >= NEGLIGIBLE_SPREAD
+
+    @cached_property
     def directions(self) -> MeanDirections:
         if self.axial:
-            self._check_room_for_matrices()
-            return MeanDirections.of_axes(self.points, self.labels, len(self.names), self.weights)
+            return MeanDirections.of_axes(self.statistics, self.points, self.labels, self.weights)
         return MeanDirections.of_vectors(self.statistics)
 
     def _check_room_for_matrices(self) -> None:

@@ -89,8 +89,12 @@ def _squared_distances(offsets: Floats, inverses: Floats) -> Floats:
 def is_confined(directions: MeanDirections, axial: bool = False) -> Booleans:
     """Whether each group's mean is known well enough for `welch` to keep its level."""
     limit = _LARGEST_ERROR_OF_AXIS if axial else _LARGEST_ERROR_OF_MEAN
-    widest = np.linalg.eigvalsh(directions.scatters)[..., -1]
-    return np.asarray(widest < limit**2 * (directions.sizes - 1) * directions.resultants**2)
+    allowed = limit**2 * (directions.sizes - 1) * directions.resultants**2
+    # The trace bounds the widest variance, and usually spares finding it.
+    widest = _trace(directions.scatters)
+    if (unsure := widest >= allowed).any():
+        widest[unsure] = np.linalg.eigvalsh(directions.scatters[unsure])[:, -1]
+    return np.asarray(widest < allowed)
 
 
 def welch(directions: MeanDirections, axial: bool = False) -> Outcome:

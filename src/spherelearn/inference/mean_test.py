@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -9,12 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.geometry.distances import angle_between
 from spherelearn.inference import mean_statistics
 from spherelearn.inference.groups import Groups
 from spherelearn.inference.mean_permutation import permutation_test
-from spherelearn.runtime.arrays import Floats, Integers, Seed
+from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.threads import spans
 
@@ -23,6 +23,7 @@ MOST_GROUPS = 10_000
 MOST_GROUPS_IN_PAIRS = 50
 
 _LARGEST_PERMUTED_COVARIANCE = 10
+_MATRIX_ENTRIES_AT_ONCE = 2**16
 _PAIR_COLUMNS = ["first", "second", "angle", "statistic", "pvalue", "adjusted_pvalue"]
 _USE_PERMUTATION = 'Use method="permutation" (--method permutation).'
 
@@ -118,7 +119,7 @@ def mean_test(
     )
     everyone = np.arange(n_groups)
     reason = test.obstacle(everyone)
-    statistic, pvalue = (None, None) if reason else test.run(everyone)
+    statistic, pvalue = (None, None) if reason else test.run(everyone[None])[0].tolist()
     pairwise = test.pairwise((statistic, pvalue))
     if reason and pairwise["pvalue"].notna().any():
         reason += " The pairwise table still tests the other groups."
@@ -154,23 +155,29 @@ class _Test:
     n_permutations: int
     rng: np.random.Generator
 
+    @cached_property
+    def _has_clear_mean(self) -> Booleans:
+        directions = self.groups.directions
+        if self.method != "welch":
+            return directions.exists
+        return directions.exists & mean_statistics.is_confined(directions, self.groups.axial)
+
     def obstacle(self, chosen: Integers) -> str | None:
         """Why these groups get no p-value, if they do not."""
         groups, dimension = self.groups, self.groups.dimension
-        counts, exists = groups.counts[chosen], groups.directions.exists[chosen]
-        if self.method == "welch":
-            if counts.min() < _fewest_rows(dimension):
-                return (
-                    f"Group {groups.names[chosen[counts.argmin()]]!r} has too few rows "
-                    f"({counts.min()}); the test needs {_fewest_rows(dimension)} in each group to "
-                    f"keep its false alarms at the stated level. {_USE_PERMUTATION}"
-                )
-            exists &= mean_statistics.is_confined(groups.directions[chosen], groups.axial)
+        counts = groups.counts[chosen]
+        if self.method == "welch" and counts.min() < _fewest_rows(dimension):
+            return (
+                f"Group {groups.names[chosen[counts.argmin()]]!r} has too few rows "
+                f"({counts.min()}); the test needs {_fewest_rows(dimension)} in each group to "
+                f"keep its false alarms at the stated level. {_USE_PERMUTATION}"
+            )
+        exists = self._has_clear_mean[chosen]
         if not exists.all():
             kind = "principal axis" if groups.axial else "mean direction"
             return (
                 f"Group {groups.names[chosen[exists.argmin()]]!r} is spread too evenly to have a "
-                f"clear {kind}. Compare the whole distributions instead (distribution_test)."
+                f"clear {kind}. Compare the whole distributions instead, by the distribution test."
             )
         if self.method == "permutation":
             return None
@@ -181,35 +188,35 @@ class _Test:
                 f"There are {counts.sum()} rows, and the test needs {len(chosen) + spare}. "
                 f"{_USE_PERMUTATION}"
             )
-        if groups.statistics.spreads[chosen].max() < NEGLIGIBLE_SPREAD:
+        if not groups.has_spread[chosen].any():
             return f"Within each group all rows are the same direction. {_USE_PERMUTATION}"
         return None
 
-    def run(self, chosen: Integers) -> tuple[float, float]:
-        """The statistic and p-value for these groups."""
-        groups, one_data_set = self.groups, chosen[None]
+    def run(self, sets: Integers) -> Floats:
+        """A statistic and p-value for each row of group numbers."""
+        groups = self.groups
         if self.method == "permutation":
-            return permutation_test(groups.only(chosen), self.n_permutations, self.rng)
+            return np.array(
+                [permutation_test(groups.only(row), self.n_permutations, self.rng) for row in sets]
+            )
         if self.method == "welch":
-            outcome = mean_statistics.welch(groups.directions[one_data_set], groups.axial)
+            outcome = mean_statistics.welch(groups.directions[sets], groups.axial)
         elif self.method == "hotelling":
-            outcome = mean_statistics.hotelling(groups.directions[one_data_set], groups.axial)
+            outcome = mean_statistics.hotelling(groups.directions[sets], groups.axial)
         elif self.method == "watson-williams":
-            outcome = mean_statistics.watson_williams(
-                groups.statistics[one_data_set], self.corrected
-            )
+            outcome = mean_statistics.watson_williams(groups.statistics[sets], self.corrected)
         else:
-            outcome = mean_statistics.likelihood_ratio(
-                groups.statistics[one_data_set], self.corrected
-            )
-        return outcome[0].item(), outcome[1].item()
+            outcome = mean_statistics.likelihood_ratio(groups.statistics[sets], self.corrected)
+        return np.array(outcome).T
 
-    def _angle(self, first: int, second: int) -> float:
-        groups, directions = self.groups, self.groups.directions
-        if not directions.exists[[first, second]].all():
-            return np.nan
-        angle = angle_between(*directions.means[[first, second]], axial=groups.axial)
-        return float(angle) / groups.folds
+    def _angles(self, first: Integers, second: Integers) -> Floats:
+        groups, means, exists = (
+            self.groups,
+            self.groups.directions.means,
+            self.groups.directions.exists,
+        )
+        angles = angle_between(means[first], means[second], axial=groups.axial) / groups.folds
+        return np.where(exists[first] & exists[second], angles, np.nan)
 
     def widest_angle(self) -> float | None:
         """Degrees between the two means that are farthest apart."""
@@ -227,8 +234,7 @@ class _Test:
             if self.groups.axial:
                 chords = np.minimum(chords, 4 - chords)
             farthest[span] = chords.argmax(axis=1)
-        first = int(angle_between(means, means[farthest], axial=self.groups.axial).argmax())
-        return self._angle(first, int(farthest[first]))
+        return float(self._angles(np.arange(len(means)), farthest).max())
 
     def pairwise(self, overall: tuple[float | None, float | None]) -> pd.DataFrame:
         """The same test on each pair."""
@@ -239,17 +245,20 @@ class _Test:
             )
             return pd.DataFrame(columns=_PAIR_COLUMNS)
         pairs = np.array(list(combinations(range(len(names)), 2)))
-        outcomes = [overall]
-        if len(pairs) > 1:
-            outcomes = [
-                (None, None) if self.obstacle(pair) else self.run(pair)
-                for pair in track(pairs, "Testing pairs", len(pairs))
-            ]
-        statistics, pvalues = np.array(outcomes, dtype=np.float64).T
+        outcomes = self._run_pairs(pairs) if len(pairs) > 1 else np.array([overall], np.float64)
+        statistics, pvalues = outcomes.T
         first, second = ([names[group] for group in side] for side in pairs.T)
-        angles = [self._angle(*pair) for pair in pairs]
-        columns = first, second, angles, statistics, pvalues, holm(pvalues)
+        columns = first, second, self._angles(*pairs.T), statistics, pvalues, holm(pvalues)
         return pd.DataFrame(dict(zip(_PAIR_COLUMNS, columns, strict=True)))
+
+    def _run_pairs(self, pairs: Integers) -> Floats:
+        outcomes = np.full((len(pairs), 2), np.nan)
+        testable = np.flatnonzero([self.obstacle(pair) is None for pair in pairs])
+        size = _MATRIX_ENTRIES_AT_ONCE // self.groups.dimension**2 + 1
+        batches = spans(len(testable), 1 if self.method == "permutation" else size)
+        for batch in track(batches, "Testing pairs", len(batches)):
+            outcomes[testable[batch]] = self.run(pairs[testable[batch]])
+        return outcomes
 
 
 def holm(pvalues: Floats) -> Floats:

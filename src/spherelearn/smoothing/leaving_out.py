@@ -37,13 +37,19 @@ class Targets:
         """A fixed random subset that keeps rare classes, reweighted to stand for all the rows."""
         if len(self.points) <= count:
             return self
+        rows, weights = self.subset(count)
+        return replace(self.take(rows), weights=weights)
+
+    def subset(self, count: int) -> tuple[Integers, Floats]:
+        """The rows and weights of `at_most`."""
+        if len(self.points) <= count:
+            return np.arange(len(self.points)), self.weights
         sizes = np.bincount(self.labels)
         # Half of the rows are shared equally among the classes, and half by weight.
         by_class = 1 / (np.count_nonzero(sizes) * sizes[self.labels])
         chances = np.minimum(count / 2 * (by_class + self.weights / self.weights.sum()), 1.0)
         rows = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
-        kept = self.take(rows)
-        return Targets(kept.points, kept.labels, kept.weights / chances[rows], kept.groups)
+        return rows, self.weights[rows] / chances[rows]
 
 
 def concatenate(first: Targets, second: Targets) -> Targets:

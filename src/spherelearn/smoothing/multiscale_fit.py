@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.smoothing.curve import kappas_at
 from spherelearn.smoothing.held_out_scores import Remaining, scorable
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
@@ -14,8 +14,7 @@ from spherelearn.smoothing.shrinkage import Evidence, fit_alphas
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block
 
-# A dozen alphas are settled by far fewer held-out rows than a large sample has.
-HELD_OUT_ROWS = 32_768
+_FEWEST_TARGETS, _MOST_TARGETS, _MOST_SUMS = 2048, 32_768, 2**23
 _VALUES_FOR_THE_POWER = 2**16
 
 # The penalty, in log alpha relative to one row (for the widest level, to its mean sum).
@@ -49,36 +48,32 @@ def choose_ladder(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> 
     return kappas_at(octaves)
 
 
-def _in_rows(targets: Targets, sample: HeldOutSample) -> Floats:
-    """Weights that add up to the number of independent rows that the targets are worth."""
-    shares = targets.weights / max(targets.weights.sum(), 1e-300)
-    if sample.locations.grid_step is not None and len(shares) == len(sample.targets.weights):
-        return np.asarray(
-            shares
-            * sample.independent_rows
-            * sample.targets.weights.sum()
-            / sample.sources.weights.sum()
-        )
-    return np.asarray(shares / max((shares**2).sum(), 1e-300))
+def _effective_count(weights: Floats) -> float:
+    return float(weights.sum() ** 2 / max((weights**2).sum(), 1e-300))
 
 
-def _fit_power(
-    smoother: Smoother, targets: Targets, weights: Floats, kappa: Floats, remaining: Remaining
-) -> float:
+def _in_rows(weights: Floats, sample: HeldOutSample) -> Floats:
+    """Some targets' weights, scaled to add up to the number of independent rows they are worth."""
+    count = _effective_count(weights)
+    if sample.locations.grid_step is not None:  # A target stands for all the rows of its node.
+        every = sample.targets.weights
+        rows = sample.independent_rows * every.sum() / sample.sources.weights.sum()
+        count *= rows / _effective_count(every)
+    return np.asarray(weights * (count / max(weights.sum(), 1e-300)))
+
+
+def _fit_power(values: Floats, labels: Integers, weights: Floats, shares: Floats) -> float:
+    """From the held-out sums of the widest level, of shape (classes, rows)."""
     from scipy.optimize import minimize_scalar
 
-    assert targets.groups is not None
-    sums, shares = smoother.sums, smoother.class_shares
-    blocks = sums.blocks(targets.points, targets.groups)
-    values = sums.collect(lambda block: block.ladder(kappa)(0).values.T, blocks, len(shares)).T
-    values = np.maximum(values * remaining.factors(targets.groups), 1e-200, order="C")
-    log_densities = np.log(values / np.where(shares > 0, shares, np.inf)[:, None] + 1e-300)
+    densities = np.maximum(values, 1e-200) / np.where(shares > 0, shares, np.inf)[:, None]
+    log_densities = np.log(densities + 1e-300)
     log_densities -= log_densities.max(axis=0)
-    own, rows = shares[targets.labels], np.arange(len(weights))
+    own, own_cells = shares[labels], labels * len(labels) + np.arange(len(labels))
 
     def loss(log_power: float) -> float:
         scores = np.exp(np.maximum(np.exp(log_power) * log_densities, -200))
-        probabilities = own * scores[targets.labels, rows] / np.einsum("c,cj->j", shares, scores)
+        probabilities = own * scores.take(own_cells) / np.einsum("c,cj->j", shares, scores)
         # A trace of the class shares keeps one stray row from deciding the matter.
         penalty = (log_power - _LOG_POWER_CENTRE) ** 2 / 2
         return float(penalty - (weights * np.log(probabilities + 1e-3 * own)).sum())
@@ -86,33 +81,45 @@ def _fit_power(
     return float(np.exp(minimize_scalar(loss, bounds=(0, _LARGEST_LOG_POWER)).x))
 
 
-def _held_out_sums(
-    smoother: Smoother,
-    targets: Targets,
-    kappas: Floats,
-    power: float,
-    floor: float,
-    remaining: Remaining,
-) -> tuple[Floats, Floats]:
-    """The sums of each target's own class and of all classes, each of shape (levels, targets)."""
-    sums, groups = smoother.sums, targets.groups
-    assert groups is not None
-    own, totals = np.empty((2, len(kappas), len(targets.points)))
+class _HeldOutSums:
+    """Each target's sums for its own class and for all classes, each of shape (levels, targets).
 
-    def fill(block: Block) -> None:
-        ladder, count = block.ladder(kappas), len(block.rows)
-        own_cells = targets.labels[block.rows] * count + np.arange(count)
-        for level in range(len(kappas)):
-            log_scale, values = ladder(level, floor)
-            if level == 0:  # The power would magnify the loss of the row from its own class.
-                values *= remaining.factors(groups[block.rows])
-                values = sharpen(values, smoother.class_shares, power)
-            scale = np.exp(log_scale)
-            own[level, block.rows] = values.take(own_cells) * scale
-            totals[level, block.rows] = values.sum(axis=0) * scale
+    For the widest level, which awaits its power, every class's sum is kept.
+    """
 
-    sums.map(fill, sums.blocks(targets.points, groups))
-    return own, totals
+    def __init__(self, smoother: Smoother, targets: Targets, kappas: Floats, floor: float) -> None:
+        sums, groups, remaining = smoother.sums, targets.groups, Remaining(smoother)
+        assert groups is not None
+        self._labels, self._shares = targets.labels, smoother.class_shares
+        self._own, self._totals = np.empty((2, len(kappas), len(groups)))
+        self.widest = np.empty((smoother.n_classes, len(groups)))
+
+        def fill(block: Block) -> None:
+            ladder, count = block.ladder(kappas), len(block.rows)
+            own_cells = targets.labels[block.rows] * count + np.arange(count)
+            log_scale, values = ladder(0, floor)
+            # The power would magnify the loss of the row from its own class.
+            values *= remaining.factors(groups[block.rows]) * np.exp(log_scale)
+            self.widest[:, block.rows] = values
+            for level in range(1, len(kappas)):
+                log_scale, values = ladder(level, floor)
+                scale = np.exp(log_scale)
+                self._own[level, block.rows] = values.take(own_cells) * scale
+                self._totals[level, block.rows] = values.sum(axis=0) * scale
+
+        sums.map(fill, sums.blocks(targets.points, groups))
+
+    def at_power(self, power: float) -> tuple[Floats, Floats]:
+        """The own sums and the totals."""
+        values = sharpen(self.widest, self._shares, power)
+        self._own[0] = values[self._labels, np.arange(len(self._labels))]
+        self._totals[0] = values.sum(axis=0)
+        return self._own, self._totals
+
+
+def _most_targets(smoother: Smoother) -> int:
+    """A dozen alphas are settled by far fewer held-out rows than a large sample has."""
+    return int(np.clip(_MOST_SUMS // smoother.n_classes, _FEWEST_TARGETS, _MOST_TARGETS))
 
 
 def _penalty(totals: Floats, row_weight: float, dimension: int) -> tuple[Floats, Floats]:
@@ -130,7 +137,7 @@ def _penalty(totals: Floats, row_weight: float, dimension: int) -> tuple[Floats,
 
 
 def _fit_location_alpha(
-    smoother: Smoother, sample: HeldOutSample, rule: MultiscaleRule, remaining: Remaining
+    smoother: Smoother, sample: HeldOutSample, rule: MultiscaleRule
 ) -> float | None:
     """For a last level that sees only the same location, from rows whose location has others."""
     sources = smoother.sources
@@ -139,14 +146,13 @@ def _fit_location_alpha(
     rows = np.flatnonzero(has_others & scorable(smoother, sources))
     if not rows.size:
         return None
-    rows = rows[:: len(rows) // HELD_OUT_ROWS + 1]
+    rows = rows[:: len(rows) // _most_targets(smoother) + 1]
     targets, counts = sources.take(rows), sample.counts[rows]
     one_row = targets.weights / counts
     own_here = targets.weights - one_row
     all_here = np.bincount(sources.groups, sources.weights)[targets.groups] - one_row
-    own, totals = _held_out_sums(
-        smoother, targets, rule.kappas, rule.power, float(rule.alphas.min()), remaining
-    )
+    held_out = _HeldOutSums(smoother, targets, rule.kappas, float(rule.alphas.min()))
+    own, totals = held_out.at_power(rule.power)
     # Each end of an axis has half of its weight.
     near = 0.5 if smoother.axial else 1.0
     heights = (near + (1 - near) * np.exp(-2 * rule.kappas))[:, None]
@@ -164,17 +170,16 @@ def _fit_location_alpha(
 
 def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> MultiscaleFit:
     """Fit the power, then the alphas, then the level for repeated locations."""
-    kappas, remaining = choose_ladder(smoother, sample, scales), Remaining(smoother)
+    kappas, shares = choose_ladder(smoother, sample, scales), smoother.class_shares
     targets = sample.targets.take(np.flatnonzero(scorable(smoother, sample.targets)))
-    row_weight = 1 / sample.independent_rows
+    targets, row_weight = targets.at_most(_most_targets(smoother)), 1 / sample.independent_rows
+    held_out = _HeldOutSums(smoother, targets, kappas, _SMALLEST_ALPHA_IN_ROWS * row_weight)
 
-    few = targets.at_most(max(_VALUES_FOR_THE_POWER // smoother.n_classes, 1000))
-    power = _fit_power(smoother, few, _in_rows(few, sample), kappas[:1], remaining)
-    targets = targets.at_most(HELD_OUT_ROWS)
-    floor = _SMALLEST_ALPHA_IN_ROWS * row_weight
-    own, totals = _held_out_sums(smoother, targets, kappas, power, floor, remaining)
-    start = smoother.class_shares[targets.labels]
-    evidence = Evidence(own, totals, start, _in_rows(targets, sample))
+    few, weights = targets.subset(max(_VALUES_FOR_THE_POWER // smoother.n_classes, 1000))
+    widest = held_out.widest.take(few, axis=1)
+    power = _fit_power(widest, targets.labels[few], _in_rows(weights, sample), shares)
+    own, totals = held_out.at_power(power)
+    evidence = Evidence(own, totals, shares[targets.labels], _in_rows(targets.weights, sample))
     alphas = fit_alphas(evidence, *_penalty(totals, row_weight, smoother.dimension))
     levels = evidence.levels_needed(alphas)
     kappas, alphas = kappas[:levels], alphas[:levels]
@@ -186,5 +191,5 @@ def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) ->
     locations = sample.locations
     is_revisited = locations.has_repeats and locations.is_exact and locations.grid_step is None
     if sample.by_location and is_revisited and smoother.noise is None:
-        location_alpha = _fit_location_alpha(smoother, sample, rule, remaining)
+        location_alpha = _fit_location_alpha(smoother, sample, rule)
     return MultiscaleFit(rule, evidence.importances(rule.alphas), location_alpha)
