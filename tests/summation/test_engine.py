@@ -183,11 +183,13 @@ def test_nearest_source(seed, sample, d, n):
     np.testing.assert_allclose(found, squared.min(axis=1), atol=1e-21 if d < 4 else 1e-14)
 
 
-@given(seeds, st.floats(0.01, 90), st.sampled_from([1e-3, 1e-6, 1e-10]), st.sampled_from([8, 5000]))
+@given(
+    seeds, st.floats(0.01, 150), st.sampled_from([1e-3, 1e-6, 1e-10]), st.sampled_from([8, 5000])
+)
 def test_wide_kernels_over_the_globe(seed, kappa, tol, n_targets):
     rng = np.random.default_rng(seed)
-    points, labels, weights = random_problem(rng, referee.clustered, 6000, 3, 3)
+    points, labels, weights = random_problem(rng, referee.clustered, 15_000, 3, 6)
     targets = referee.on_cube_corners_and_edges(rng, n_targets)
-    engine = KernelSums(points, labels, weights, n_classes=3, tol=tol)
-    exact = referee.log_sums(points, targets[:100], kappa, labels, weights, n_classes=3)
-    assert_promise(class_log_sums(engine, targets, [kappa], 3)[0][:, :100], exact, tol)
+    engine = KernelSums(points, labels, weights, n_classes=6, tol=tol)
+    exact = referee.log_sums(points, targets[:100], kappa, labels, weights, n_classes=6)
+    assert_promise(class_log_sums(engine, targets, [kappa], 6)[0][:, :100], exact, tol)

@@ -6,6 +6,7 @@ layer, it either kills forked children or aborts when two Python threads use it 
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
-from spherelearn.runtime.progress import track
+from spherelearn.runtime.progress import report, track
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -52,12 +53,36 @@ def map_in_threads(
     threads = min(thread_count(n_jobs), len(tasks))
     if threads <= 1:
         return [function(task) for task in track(tasks, description, len(tasks))]
-    pool = ThreadPoolExecutor(threads)
+    waiting, results = deque(range(len(tasks))), dict[int, Result]()
+
+    def take_tasks() -> Iterator[None]:
+        try:
+            while (index := _next_or_none(waiting)) is not None:
+                results[index] = function(tasks[index])
+                yield
+        finally:  # After a failure, the other threads take no more.
+            waiting.clear()
+
+    # The calling thread works too, which spares short jobs the wait for a sleeping core.
+    with ThreadPoolExecutor(threads - 1) as pool:
+        try:
+            report(description, 0, len(tasks))
+            helpers = [pool.submit(list, take_tasks()) for _ in range(threads - 1)]
+            for _ in take_tasks():
+                report(description, min(len(results), len(tasks) - 1), len(tasks))
+            for helper in helpers:
+                helper.result()
+        finally:
+            waiting.clear()
+            report(description, len(tasks), len(tasks))
+    return [results[index] for index in range(len(tasks))]
+
+
+def _next_or_none(waiting: deque[int]) -> int | None:
     try:
-        futures = [pool.submit(function, task) for task in tasks]
-        return [future.result() for future in track(futures, description, len(tasks))]
-    finally:
-        pool.shutdown(cancel_futures=True)
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 class _BlasLimit:

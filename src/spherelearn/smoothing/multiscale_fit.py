@@ -1,10 +1,12 @@
 """Choosing the multiscale rule's ladder from the data, and fitting it to held-out rows."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.threads import single_threaded_blas
 from spherelearn.smoothing.curve import kappas_at
 from spherelearn.smoothing.held_out_scores import Remaining, scorable
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
@@ -180,7 +182,8 @@ def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) ->
     power = _fit_power(widest, targets.labels[few], _in_rows(weights, sample), shares)
     own, totals = held_out.at_power(power)
     evidence = Evidence(own, totals, shares[targets.labels], _in_rows(targets.weights, sample))
-    alphas = fit_alphas(evidence, *_penalty(totals, row_weight, smoother.dimension))
+    with single_threaded_blas() if len(targets.points) > 1000 else nullcontext():
+        alphas = fit_alphas(evidence, *_penalty(totals, row_weight, smoother.dimension))
     levels = evidence.levels_needed(alphas)
     kappas, alphas = kappas[:levels], alphas[:levels]
     evidence = replace(evidence, own=own[:levels], totals=totals[:levels])

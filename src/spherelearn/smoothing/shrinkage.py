@@ -13,7 +13,7 @@ from spherelearn.runtime.arrays import Floats
 
 _MOST_STEPS = 100
 _LONGEST_STEP = 3.0
-_SETTLED = 1e-7
+_LAST_STEP, _SETTLED = 3e-4, 1e-7
 _NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE = 1e-4, 0.02
 _FARTHEST_FROM_CENTRE = 30.0
 
@@ -31,25 +31,27 @@ class Evidence:
         """Of the own class, before the first level and after each; shape (levels + 1, rows)."""
         result = np.empty((len(alphas) + 1, len(self.start)))
         result[0] = self.start
+        np.add(self.totals, alphas[:, None], out=result[1:])
         for level, alpha in enumerate(alphas):
-            result[level + 1] = (self.own[level] + alpha * result[level]) / (
-                self.totals[level] + alpha
-            )
+            result[level + 1] = (self.own[level] + alpha * result[level]) / result[level + 1]
         return result
 
     def gates(self, alphas: Floats) -> tuple[Floats, Floats]:
-        """Each level's share against the coarser ones, and what the finer ones leave to both."""
-        passed = alphas[:, None] / (self.totals + alphas[:, None])
-        carried = np.ones_like(passed)
+        """Each level's share against the coarser ones, and the share left to those by all."""
+        passed = self.totals + alphas[:, None]
+        np.divide(alphas[:, None], passed, out=passed)
+        gates = 1 - passed
         for level in range(len(alphas) - 2, -1, -1):
-            carried[level] = carried[level + 1] * passed[level + 1]
-        return 1 - passed, carried
+            passed[level] *= passed[level + 1]
+        return gates, passed
 
     def importances(self, alphas: Floats) -> Floats:
         """The mean share of the answer that comes from each level."""
-        gates, carried = self.gates(alphas)
-        shares = self.weights / max(self.weights.sum(), 1e-300)
-        return np.asarray(np.einsum("lj,lj,j->l", gates, carried, shares))
+        gates, left = self.gates(alphas)
+        gates[:-1] *= left[1:]
+        return np.asarray(
+            np.einsum("lj,j->l", gates, self.weights / max(self.weights.sum(), 1e-300))
+        )
 
     def levels_needed(self, alphas: Floats) -> int:
         """How many of the first levels do as well as all; the rest would only slow predictions."""
@@ -64,11 +66,11 @@ class Evidence:
 
     def derivatives(self, alphas: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of the log-loss in the log alphas."""
-        gates, carried = self.gates(alphas)
-        slopes = (
-            (probabilities[:-1] - probabilities[1:]) * (1 - gates) * carried / probabilities[-1]
-        )
-        weighted = slopes * self.weights
+        gates, slopes = self.gates(alphas)
+        weighted = probabilities[:-1] - probabilities[1:]
+        weighted /= probabilities[-1]
+        slopes *= weighted
+        np.multiply(slopes, self.weights, out=weighted)
         gradient = -weighted.sum(axis=1)
         # A finer level's alpha scales a coarser one's slope, at the rate of the finer one's gate.
         cross = weighted @ gates.T
@@ -93,6 +95,9 @@ def fit_alphas(evidence: Evidence, centre: Floats, precision: Floats) -> Floats:
         # The loss is not convex: go downhill along directions of negative curvature too.
         along = axes.T @ (gradient + precision @ offsets) / np.maximum(np.abs(curvatures), 1e-3)
         step = -axes @ np.clip(along, -_LONGEST_STEP, _LONGEST_STEP)
+        # Newton's method squares the error, so a short step is the last.
+        if np.abs(step).max() < _LAST_STEP:
+            return np.asarray(np.exp(centre + offsets + step))
         while np.abs(step).max() > _SETTLED:
             trial = np.clip(offsets + step, -_FARTHEST_FROM_CENTRE, _FARTHEST_FROM_CENTRE)
             trial_value, trial_probabilities = objective(trial)

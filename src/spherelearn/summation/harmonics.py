@@ -9,34 +9,44 @@ total weight: an absolute bound, which the caller compares with each target's al
 """
 
 import threading
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import ive
 
 from spherelearn.geometry.samples import rows_of_each_class
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.runtime.compiled import compiled
+from spherelearn.runtime.compiled import compiled, subroutine
 from spherelearn.runtime.threads import spans
 from spherelearn.summation.blocks import Problem
-from spherelearn.summation.lanes import LANES, broadcast, load, scratch_space, store
+from spherelearn.summation.cube import DEPTH
+from spherelearn.summation.lanes import LANES, Lanes, broadcast, load, scratch_space, store
 
 # Moments are computed to one of these degrees, so that a few sets serve every kappa.
-_DEGREES = (12, 24, 40, 60)
-_WIDEST_KAPPA, NARROWEST_KAPPA = 1e-6, 100.0
+_DEGREES = (12, 24, 40, 60, 84)
+_WIDEST_KAPPA, NARROWEST_KAPPA = 1e-6, 150.0
 # A typical sum is a small part of the total weight, to which the error is proportional.
 _MARGIN = 1e-4
 _ROUNDING = 3e-14
-_VALUES_AT_ONCE = 2**17
-# Beyond these, computing the moments or using them costs more than the tree does.
-_MOST_WORK_A_CLASS, _MOST_MOMENTS = 2.5e8, 2e5
+_ROWS_AT_ONCE = 4096
+# The sums of this many classes fit in the vector registers.
+_CLASSES_AT_ONCE = 4
+_Four: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
+# Beyond this, computing the moments costs more than the tree does.
+_MOST_WORK_A_CLASS = 2.5e8
+# Using this many moments is always quick; beyond that, a dozen cost as much as a row of the tree.
+_FEW_MOMENTS, _MOMENTS_TO_A_ROW = 2e4, 12
+# A kernel reaches this share of the sphere, over kappa.
+_REACH = 7.0
+_CELLS, _CELL_SHIFT, _GRID_SIZE = 6 * 16, 2 * (DEPTH - 2), 200
 
 
 def _recurrences() -> tuple[Floats, Floats, Floats]:
     """For Schmidt's semi-normalised functions: along the diagonal, and upward in degree."""
-    degree, order = np.ogrid[: _DEGREES[-1] + 2, : _DEGREES[-1] + 1]
+    order, degree = np.ogrid[: _DEGREES[-1] + 2, : _DEGREES[-1] + 2]
     norms = np.sqrt(np.maximum(degree**2 - order**2, 1))
-    diagonal = np.sqrt(1 - 0.5 / np.maximum(order[0], 1))
+    diagonal = np.sqrt(1 - 0.5 / np.maximum(order[:, 0], 1))
     diagonal[:2] = 1.0
     return diagonal, (2 * degree - 1) / norms, np.sqrt(np.abs((degree - 1) ** 2 - order**2)) / norms
 
@@ -44,26 +54,88 @@ def _recurrences() -> tuple[Floats, Floats, Floats]:
 _DIAGONAL, _FROM_LAST, _FROM_SECOND_LAST = _recurrences()
 
 
+@subroutine
+def _next_degree(z: Lanes, last: Lanes, second_last: Lanes, degree: int, m: int) -> Lanes:
+    return last * (z * _FROM_LAST[m, degree]) - second_last * _FROM_SECOND_LAST[m, degree]
+
+
+@subroutine
+def _next_order(x: Lanes, y: Lanes, cosine: Lanes, sine: Lanes, m: int) -> tuple[Lanes, Lanes]:
+    return (cosine * x - sine * y) * _DIAGONAL[m], (sine * x + cosine * y) * _DIAGONAL[m]
+
+
+@subroutine
+def _gather(points: Floats, rows: Integers, first: int, staged: Floats) -> tuple[Lanes, ...]:
+    """The x, y and z of eight rows from `first`, repeating the last if there are fewer."""
+    for k in range(LANES):
+        for axis in range(3):
+            staged[axis * LANES + k] = points[rows[min(first + k, len(rows) - 1)], axis]
+    return load(staged, 0), load(staged, LANES), load(staged, 2 * LANES)
+
+
 @compiled
-def _fill_harmonics(columns: Floats, top: int, harmonics: Floats) -> None:
-    """Row ``l^2 + l + m`` gets the harmonic of degree l and order m; columns come in eights."""
-    width = columns.shape[1]
-    for at in range(0, width, LANES):
-        x, y, z = load(columns, at), load(columns, width + at), load(columns, 2 * width + at)
-        cosine, sine = broadcast(1.0), broadcast(0.0)
+def _add_moments(
+    points: Floats, weights: Floats, rows: Integers, top: int, staged: Floats, sums: Floats
+) -> None:
+    """Add to `sums`, of shape (terms, 2, lanes): the cosine and the sine part of each term."""
+    for first in range(0, len(rows), LANES):
+        x, y, z = _gather(points, rows, first, staged)
+        for k in range(LANES):
+            staged[k] = weights[rows[first + k]] if first + k < len(rows) else 0.0
+        cosine, sine, at = load(staged, 0), broadcast(0.0), 0
         for m in range(top + 1):
-            cosine, sine = cosine * _DIAGONAL[m], sine * _DIAGONAL[m]
             last, second_last = broadcast(1.0), broadcast(0.0)
             for degree in range(m, top + 1):
-                middle = degree * (degree + 1)
-                store(harmonics, (middle - m) * width + at, last * sine)
-                store(harmonics, (middle + m) * width + at, last * cosine)
-                last, second_last = (
-                    last * (z * _FROM_LAST[degree + 1, m])
-                    - second_last * _FROM_SECOND_LAST[degree + 1, m],
-                    last,
-                )
-            cosine, sine = cosine * x - sine * y, sine * x + cosine * y
+                store(sums, at, load(sums, at) + last * cosine)
+                store(sums, at + LANES, load(sums, at + LANES) + last * sine)
+                last, second_last = _next_degree(z, last, second_last, degree + 1, m), last
+                at += 2 * LANES
+            cosine, sine = _next_order(x, y, cosine, sine, m + 1)
+
+
+@subroutine
+def _plus(sums: _Four, factor: Lanes, numbers: Floats, at: np.uint64) -> _Four:
+    a, b, c, d = sums
+    return (
+        a + factor * numbers[at, 0],
+        b + factor * numbers[at, 1],
+        c + factor * numbers[at, 2],
+        d + factor * numbers[at, 3],
+    )
+
+
+@compiled
+def _sum_series(
+    points: Floats, rows: Integers, top: int, factors: Floats, staged: Floats, values: Floats
+) -> None:
+    """Fill these columns of up to four rows of `values`, from `factors` of shape (2 terms, 4)."""
+    zero = broadcast(0.0)
+    for first in range(0, len(rows), LANES):
+        x, y, z = _gather(points, rows, first, staged)
+        cosine, sine, at = broadcast(1.0), zero, 0
+        for label in range(_CLASSES_AT_ONCE):
+            store(staged, label * LANES, zero)
+        for m in range(top + 1):
+            last, second_last = broadcast(1.0), zero
+            even = odd = (zero, zero, zero, zero)
+            for degree in range(m, top + 1):
+                even = _plus(even, last, factors, np.uint64(at))
+                odd = _plus(odd, last, factors, np.uint64(at + 1))
+                last, second_last = _next_degree(z, last, second_last, degree + 1, m), last
+                at += 2
+            for label in range(_CLASSES_AT_ONCE):
+                term = even[label] * cosine + odd[label] * sine
+                store(staged, label * LANES, load(staged, label * LANES) + term)
+            cosine, sine = _next_order(x, y, cosine, sine, m + 1)
+        for label in range(len(values)):
+            for k in range(min(LANES, len(rows) - first)):
+                values[label, rows[first + k]] = staged[label * LANES + k]
+
+
+@cache
+def _degrees_of_terms(top: int) -> Integers:
+    """The terms run through the degrees from m to `top`, for each order m in turn."""
+    return np.triu_indices(top + 1)[1]
 
 
 @lru_cache(maxsize=64)
@@ -72,46 +144,45 @@ def _terms(kappa: float) -> Floats:
     return np.asarray((2 * degrees + 1) * np.sqrt(np.pi / (2 * kappa)) * ive(degrees + 0.5, kappa))
 
 
-class _Basis:
-    """Harmonics up to a degree, for a few rows at a time."""
-
-    def __init__(self, top: int, n_rows: int) -> None:
-        self.top, self.count = top, (top + 1) ** 2
-        # An odd number of cache lines a row keeps the rows from sharing cache sets.
-        self.width = (min(_VALUES_AT_ONCE // self.count, n_rows + LANES) // LANES | 1) * LANES
-        self._columns = np.zeros((3, self.width))
-        self._values = scratch_space(self.count * self.width, zeroed=False)
-
-    def at(self, points: Floats) -> Floats:
-        self._columns[:, : len(points)] = points.T
-        _fill_harmonics(self._columns, self.top, self._values)
-        return self._values[: self.count * self.width].reshape(self.count, -1)[:, : len(points)]
+def _moments_of(problem: Problem, rows: Integers, top: int) -> Floats:
+    """Shape (terms, 2). Short runs of rows keep rounding errors from building up."""
+    moments, staged = np.zeros((len(_degrees_of_terms(top)), 2)), scratch_space(3 * LANES)
+    for part in spans(len(rows), _ROWS_AT_ONCE):
+        sums = scratch_space(moments.size * LANES)[: moments.size * LANES]
+        _add_moments(problem.points, problem.weights, rows[part], top, staged, sums)
+        moments += np.einsum("ijk->ij", sums.reshape(-1, 2, LANES))
+    return moments
 
 
 class Harmonics:
     """The moments of each class, computed when first needed."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._lock = problem, threading.Lock()
+    def __init__(self, problem: Problem, keys: Integers) -> None:
+        self._problem, self._keys, self._lock = problem, keys, threading.Lock()
         self._moments: dict[int, Floats] = {}
         self._weight = float(np.abs(problem.weights).sum())
         count, work = len(problem.points), _MOST_WORK_A_CLASS * problem.n_classes
-        most = min(count / 3, work / count, _MOST_MOMENTS / problem.n_classes)
+        most = min(count / 2, work / count)
         self._degrees = [top for top in _DEGREES if top**2 < most]
 
     def _moments_to(self, top: int) -> Floats:
         problem = self._problem
         with self._lock:
             if top not in self._moments:
-                basis = _Basis(top, len(problem.points))
-                moments = np.zeros((problem.n_classes, basis.count))
                 members = rows_of_each_class(problem.labels, problem.n_classes)
-                for label, rows in enumerate(members):
-                    points, weights = problem.points.take(rows, axis=0), problem.weights[rows]
-                    for part in spans(len(rows), basis.width):
-                        moments[label] += basis.at(points[part]) @ weights[part]
-                self._moments[top] = moments
+                moments = [_moments_of(problem, rows, top) for rows in members]
+                self._moments[top] = np.stack(moments, axis=-1)
         return self._moments[top]
+
+    @cached_property
+    def _rows_in_tree(self) -> int:
+        """About how many rows and proxies a wide kernel meets, with a grid a class in each cell."""
+        cells = self._problem.labels * _CELLS + (self._keys >> _CELL_SHIFT)
+        return int(np.minimum(np.bincount(cells), _GRID_SIZE).sum())
+
+    def _is_slower_than_tree(self, kappa: float, n_degrees: int) -> bool:
+        moments, reach = n_degrees**2 * self._problem.n_classes, min(_REACH / kappa, 1.0)
+        return moments > _FEW_MOMENTS and moments > _MOMENTS_TO_A_ROW * reach * self._rows_in_tree
 
     def series(self, kappa: float, tolerance: float) -> tuple[Floats, float] | None:
         """The terms for each degree and the sums' error bound, or None if too many are needed."""
@@ -120,16 +191,18 @@ class Harmonics:
         terms = _terms(kappa)[: self._degrees[-1] + 2]
         # Once they are this small, each term is less than two thirds of the one before.
         small = np.flatnonzero(terms < max(tolerance * _MARGIN, _ROUNDING))
-        if not small.size:
+        if not small.size or self._is_slower_than_tree(kappa, int(small[0])):
             return None
         return terms[: small[0]], self._weight * (3 * terms[small[0]] + _ROUNDING)
 
     def fill(self, terms: Floats, points: Floats, chosen: Integers, values: Floats) -> None:
         """Put the sums at the `chosen` points in those columns of `values`."""
-        basis = _Basis(len(terms) - 1, len(chosen))
-        moments = self._moments_to(next(top for top in self._degrees if top >= basis.top))
-        weights = moments[:, : basis.count] * np.repeat(terms, 2 * np.arange(len(terms)) + 1)
-        targets, sums = points.take(chosen, axis=0), np.empty((len(values), len(chosen)))
-        for part in spans(len(chosen), basis.width):
-            np.matmul(weights, basis.at(targets[part]), out=sums[:, part])
-        values[:, chosen if len(chosen) < len(points) else slice(None)] = sums
+        top = len(terms) - 1
+        stored = next(degree for degree in self._degrees if degree >= top)
+        moments = self._moments_to(stored)[_degrees_of_terms(stored) <= top]
+        moments *= terms[_degrees_of_terms(top), None, None]
+        staged = scratch_space(_CLASSES_AT_ONCE * LANES)
+        factors = np.zeros((2 * len(moments), _CLASSES_AT_ONCE))
+        for part in spans(len(values), _CLASSES_AT_ONCE):
+            factors[:, : part.stop - part.start] = moments[..., part].reshape(len(factors), -1)
+            _sum_series(points, chosen, top, factors, staged, values[part])

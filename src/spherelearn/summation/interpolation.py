@@ -26,7 +26,7 @@ from spherelearn.summation.chebyshev import (
     log2_width_factor,
     place_grid,
 )
-from spherelearn.summation.lanes import LANES, broadcast, load, scratch_space, store
+from spherelearn.summation.lanes import LANES, Lanes, broadcast, lane, load, scratch_space, store
 from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes
 from spherelearn.summation.walk import Query
 
@@ -135,6 +135,26 @@ def _plan(
     return n_cells, n_points
 
 
+@subroutine
+def _evaluate(basis: Floats, heights: Floats, first: int, order_u: int, order_v: int) -> Lanes:
+    """The polynomial through a grid's heights. Three strips at a time keep the vector unit busy."""
+    result, last = broadcast(0.0), order_u - 1
+    for i in range(0, order_u, 3):
+        second, third = first + min(i + 1, last) * order_v, first + min(i + 2, last) * order_v
+        a = b = c = broadcast(0.0)
+        for j in range(order_v):
+            along = load(basis, BASIS_V + j * LANES)
+            a += along * heights[np.uint64(first + i * order_v + j)]
+            b += along * heights[np.uint64(second + j)]
+            c += along * heights[np.uint64(third + j)]
+        result += a * load(basis, BASIS_U + i * LANES)
+        if i < last:
+            result += b * load(basis, BASIS_U + (i + 1) * LANES)
+        if i + 1 < last:
+            result += c * load(basis, BASIS_U + (i + 2) * LANES)
+    return result
+
+
 @compiled
 def _interpolate(
     targets: Nodes,
@@ -166,16 +186,13 @@ def _interpolate(
             fill_basis(node, order_u, order_v, points, first, node.stop + 0, basis)
             count = min(LANES, node.stop - first)
             for slot in range(n_present):
-                label, result = present[slot], broadcast(0.0)
-                for i in range(order_u):
-                    strip, start = broadcast(0.0), cell.first + i * order_v
-                    for j in range(order_v):
-                        height = grid_values[label, np.uint64(start + j)]
-                        strip += load(basis, BASIS_V + j * LANES) * height
-                    result += strip * load(basis, BASIS_U + i * LANES)
-                store(basis, 0, result)
+                label = present[slot]
+                result = _evaluate(basis, grid_values[label], cell.first, order_u, order_v)
+                if count == LANES:
+                    store(values, label * len(points) + first, result)
+                    continue
                 for k in range(count):
-                    values[label, first + k] = basis[k]
+                    values[label, first + k] = lane(result, k)
         worst = 0.0
         for point in range(cell.first, end):
             worst = max(worst, grid_errors[point])

@@ -46,9 +46,9 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, _DOUBLES if kind == _lanes else bits)
 
 
-def scratch_space(count: int, zeroed: bool = True) -> Floats:
+def scratch_space(count: int) -> Floats:
     """Values that start on a cache line, where vector loads and stores are twice as quick."""
-    padded = (np.zeros if zeroed else np.empty)(count + EXP_BATCH + LANES)
+    padded = np.zeros(count + EXP_BATCH + LANES)
     return padded[-padded.ctypes.data // 8 % LANES :]
 
 

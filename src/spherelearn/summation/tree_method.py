@@ -25,7 +25,8 @@ _VALUES_IN_A_BLOCK = 2**20
 _LEAST_TOLERANCE = 1e-12
 # Sums from which a group will be subtracted are this much more accurate.
 _CANCELLATION_MARGIN = 32
-_FEWEST_ROWS_TO_SUBTRACT = 4096
+# Proxies repay subtracting only in nodes of this many rows, and this variance in kernel widths.
+_CROWD, _CROWD_VARIANCE = 500, 3.0
 # At this kappa the log of a sum is its nearest source's squared distance, whatever the weights.
 _NEAREST_KAPPA = 1e24
 
@@ -38,7 +39,7 @@ class TreeMethod:
         points, order, keys = morton_order(problem.points, problem.n_jobs)
         points, weights = points.take(order, axis=0), problem.weights.take(order)
         labels = problem.labels.take(order) if problem.n_classes > 1 else problem.labels
-        self.is_scattered = False
+        self._is_scattered = False
         groups = None if problem.groups is None else self._renumber(problem.groups.take(order))
         self.problem = problem = replace(
             problem, points=points, weights=weights, labels=labels, groups=groups
@@ -46,13 +47,24 @@ class TreeMethod:
         self.sources = index_sources(problem, keys)
         self.own_groups = None if groups is None else OwnGroups(problem, keys)
         is_global = on_sphere and self.sources.nodes[0]["variance"] > _GLOBAL_VARIANCE
-        self.harmonics = Harmonics(problem) if problem.may_approximate and is_global else None
+        self.harmonics = None
+        if problem.may_approximate and is_global:
+            self.harmonics = Harmonics(problem, keys)
 
     def series(self, query: Query, tolerances: Floats) -> tuple[Floats, float] | None:
         """The harmonic series to use, if that is the quickest way."""
         if self.harmonics is None or query.kappa > NARROWEST_KAPPA:
             return None
         return self.harmonics.series(query.kappa, tolerances.min(initial=1.0))
+
+    def should_subtract(self, kappa: float) -> bool:
+        """A scattered group is in most nodes, where it would bar a walk from their proxies."""
+        return self._is_scattered and kappa * self._tightest_crowd < _CROWD_VARIANCE
+
+    @cached_property
+    def _tightest_crowd(self) -> float:
+        nodes = self.sources.nodes
+        return float(nodes["variance"][nodes["stop"] - nodes["start"] > _CROWD].min(initial=4.0))
 
     def sum_unscaled(
         self, query: Query, points: Floats, tolerances: Floats, chosen: Integers, values: Floats
@@ -75,7 +87,7 @@ class TreeMethod:
         numbers = self._numbers[groups]
         # The two ends of axes make two ascending passes.
         descents = np.count_nonzero(numbers[1:] < numbers[:-1])
-        self.is_scattered = bool(descents > 16) and len(groups) >= _FEWEST_ROWS_TO_SUBTRACT
+        self._is_scattered = bool(descents > 16)
         return numbers
 
     def blocks(self, ordered: Ordered, groups: Integers | None) -> list[Block]:
@@ -187,8 +199,7 @@ class _TreeBlock:
         if len(self.rows) >= FEWEST_TARGETS:
             sources = method.sources.nodes, method.sum_unscaled
             errors = interpolate(*sources, query, self._tree, self._points, tolerances, values)
-        # A scattered group is in most nodes, where it would bar a walk from using their proxies.
-        if self.groups is not None and method.is_scattered:
+        if self.groups is not None and method.should_subtract(query.kappa):
             tolerances = np.where(tolerances < 1, tolerances / _CANCELLATION_MARGIN, tolerances)
         elif method.series(query, tolerances) is None:
             return errors

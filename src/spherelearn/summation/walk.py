@@ -194,6 +194,35 @@ def _fill_kernels(
 
 
 @subroutine
+def _add_sorted(sources: Sources, start: int, stop: int, kernels: Floats, sums: Floats) -> Lanes:
+    """Add the weighted kernel values to their classes. Quick if the class seldom changes."""
+    # Two partial sums take turns, since each must wait for its previous addition.
+    added = part = other = broadcast(0.0)
+    label = sources.labels[start]
+    for k in range(stop - start):
+        row = np.uint64(start + k)
+        if sources.labels[row] != label:
+            store(sums, label * LANES, load(sums, label * LANES) + (part + other))
+            added, label = added + (part + other), sources.labels[row]
+            part = other = broadcast(0.0)
+        part, other = other, part + load(kernels, k * LANES) * sources.rows[row, 3]
+    store(sums, label * LANES, load(sums, label * LANES) + (part + other))
+    return added + (part + other)
+
+
+@subroutine
+def _add_mixed(sources: Sources, start: int, stop: int, kernels: Floats, sums: Floats) -> Lanes:
+    """`_add_sorted` without its branch, which classes in random order would keep mispredicting."""
+    added = broadcast(0.0)
+    for k in range(stop - start):
+        row = np.uint64(start + k)
+        term, at = load(kernels, k * LANES) * sources.rows[row, 3], sources.labels[row] * LANES
+        store(sums, at, load(sums, at) + term)
+        added += term
+    return added
+
+
+@subroutine
 def _add_rows(
     packet: _Packet,
     sources: Sources,
@@ -216,18 +245,11 @@ def _add_rows(
         for k in range(stop - start if masked else 0):
             is_own = packet.group == sources.groups[np.uint64(start + k)]
             store(kernels, k * LANES, where(is_own, 0.0, load(kernels, k * LANES)))
-        # Two partial sums take turns, since each must wait for its previous addition.
-        part = other = broadcast(0.0)
-        label = labels[start]
-        for k in range(stop - start):
-            row = np.uint64(start + k)
-            if labels[row] != label:
-                store(sums, label * LANES, load(sums, label * LANES) + (part + other))
-                added, label = added + (part + other), labels[row]
-                part = other = broadcast(0.0)
-            part, other = other, part + load(kernels, k * LANES) * rows[row, 3]
-        store(sums, label * LANES, load(sums, label * LANES) + (part + other))
-        added += part + other
+        label, is_data = labels[start], start < len(sources.groups)
+        if is_data and (labels[stop - 1] != label) | (labels[(start + stop) >> 1] != label):
+            added += _add_mixed(sources, start, stop, kernels, sums)
+        else:
+            added += _add_sorted(sources, start, stop, kernels, sums)
     return added
 
 
