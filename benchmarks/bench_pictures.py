@@ -35,7 +35,7 @@ def _our_map(model):
 
 
 def world_map(cities=None):
-    """Our time includes asking the model at every pixel, and the data, coasts and legend."""
+    """Our time includes asking the model, and the data, coasts and legend."""
     if cities is None and (cities := _cities()) is None:
         return
     table = pd.read_csv(cities, keep_default_na=False)

@@ -140,7 +140,12 @@ class Input:
         rows = min(n, MOST_ROWS.get(function, n))
         try:
             return function(self.case(rows)) * n / rows if function else np.nan
-        except (ValueError, ArithmeticError, AssertionError, RuntimeError):  # It cannot take these data.
+        except (
+            ValueError,
+            ArithmeticError,
+            AssertionError,
+            RuntimeError,
+        ):  # It cannot take these data.
             return np.nan
 
     def line(self, work):

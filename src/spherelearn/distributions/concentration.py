@@ -1,5 +1,7 @@
 """The von Mises-Fisher concentration from the mean resultant length, and back."""
 
+from typing import Any
+
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats
@@ -9,17 +11,25 @@ NEGLIGIBLE_RESULTANT = 1e-14
 NEGLIGIBLE_SPREAD = 1e-29
 
 _FRACTION_TERMS = 60
+# Up to this many, plain numbers are quicker than an array.
+_FEW_VALUES = 24
 _MOST_SECANT_STEPS = 30
+
+
+def _perron_tail(dimension: int, kappa: Any) -> Any:
+    tail = 0.0
+    for term in range(_FRACTION_TERMS, 0, -1):
+        tail = (dimension - 1 + 2 * term) * kappa / (dimension + term + 2 * kappa - tail)
+    return tail
 
 
 def resultants_and_spreads(dimension: int, kappas: Floats) -> tuple[Floats, Floats]:
     """``A_d(kappa)`` and ``1 - A_d(kappa)``, from Perron's continued fraction for Bessel ratios."""
-    terms = np.arange(_FRACTION_TERMS, 0, -1)
-    numerators = np.multiply.outer(dimension - 1 + 2 * terms, kappas)
-    denominators = np.add.outer(dimension + terms, 2 * kappas)
-    tail = np.zeros_like(kappas)
-    for numerator, denominator in zip(numerators, denominators, strict=True):
-        tail = numerator / (denominator - tail)
+    if kappas.size > _FEW_VALUES:
+        tail = _perron_tail(dimension, kappas)
+    else:
+        tails = [_perron_tail(dimension, kappa) for kappa in kappas.ravel().tolist()]
+        tail = np.array(tails).reshape(kappas.shape)
     rest = dimension - tail
     return kappas / (kappas + rest), rest / (kappas + rest)
 

@@ -9,6 +9,7 @@ from spherelearn.runtime.arrays import Floats
 # Below this length the sum of two unit vectors has lost half its digits.
 _CANCELLED = 1e-8
 _MOST_CENTRING_STEPS = 500
+_LEAST_CURVATURE = 0.02
 
 
 def outer(first: Floats, second: Floats) -> Floats:
@@ -109,10 +110,15 @@ def exponential(base: Floats, tangents: Floats) -> Floats:
 def intrinsic_mean(points: Floats) -> Floats:
     """The Karcher mean of (..., k, d) points: their logarithms at it sum to zero."""
     centre = normalised_sum(points.sum(axis=-2), points[..., 0, :])
-    if points.shape[-2] > 2:
-        for _ in range(_MOST_CENTRING_STEPS):
-            step = logarithm(centre[..., None, :], points).mean(axis=-2)
-            centre = exponential(centre, step)
-            if np.abs(step).max() < 1e-14:
-                break
+    for _ in range(_MOST_CENTRING_STEPS if points.shape[-2] > 2 else 0):
+        arcs = logarithm(centre[..., None, :], points)
+        # Newton's method. Across an arc of angle a, half its square curves by only a / tan a.
+        angles = np.maximum(length(arcs), _CANCELLED)
+        across = np.maximum(angles / np.tan(angles), _LEAST_CURVATURE)
+        curvature = (arcs * (1 - across) / angles**2).mT @ arcs
+        curvature += across.sum(axis=-2, keepdims=True) * np.eye(points.shape[-1])
+        step = np.linalg.solve(curvature, arcs.sum(axis=-2)[..., None])[..., 0]
+        centre = exponential(centre, step)
+        if np.abs(step).max() < 1e-14:
+            break
     return centre

@@ -22,6 +22,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 MAX_CLASSES = 10_000
 _PROBABILITIES_AT_ONCE = 2**24
+# Arrays of Booleans, integers or text need no closer look to be labels.
+_LABEL_KINDS = "biuU"
 # Fewer rows than this may be a hand-made example with one row a class.
 _FEWEST_ROWS_TO_BE_IDENTIFIERS = 21
 
@@ -64,7 +66,8 @@ def all_or_nothing(fit: Method) -> Method:
 
 def encode_labels(y: ArrayLike, n_rows: int) -> tuple[NDArray[Any], Integers]:
     """The sorted classes, and each row's position among them."""
-    column = column_or_1d(y, warn=True)
+    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in _LABEL_KINDS
+    column = np.asarray(y) if is_plain else column_or_1d(y, warn=True)
     if isinstance(y, list | tuple) and column.dtype.kind == "U" and "nan" in column:
         column = np.array(y, dtype=object).ravel()  # NumPy has made text of any NaN.
     return encode(column, n_rows)
@@ -109,7 +112,16 @@ class DirectionalEstimator(BaseEstimator, ABC):
                 return to_points(X, self.coordinates)  # Refuses, naming the remedy.
             X = X.to_frame() if hasattr(X, "to_frame") else np.asarray(X)[:, None]
         check_column_order(X, self.coordinates)
-        table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+        # On a few rows, scikit-learn's conversion would take longer than the answer.
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
+        table = validate_data(
+            self,
+            X,
+            reset=reset,
+            skip_check_array=is_plain,
+            dtype=np.float64,
+            ensure_all_finite=False,
+        )
         points = to_points(table, self.coordinates, self.period)
         if reset:
             self.dimension_ = points.shape[1]
@@ -195,8 +207,7 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
     ) -> None:
         if classes.dtype.kind == "f" and not np.isfinite(classes).all():
             raise ValueError("y contains infinity, which is no class.")
-        # Repeating the classes stops scikit-learn from warning that they are all different.
-        if type_of_target(np.repeat(classes, 3), "y") not in ("binary", "multiclass"):
+        if classes.dtype.kind not in _LABEL_KINDS and not _are_discrete(classes):
             raise ValueError(
                 "Unknown label type: y must hold classes (text or whole numbers), "
                 "not continuous measurements or other objects."
@@ -216,6 +227,11 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
             raise ValueError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
         self.priors_ = _resolve_priors(self.priors, classes, class_weights)
         self.classes_, self.class_weights_ = classes, class_weights
+
+
+def _are_discrete(classes: NDArray[Any]) -> bool:
+    # Repeating the classes stops scikit-learn from warning that they are all different.
+    return type_of_target(np.repeat(classes, 3), "y") in ("binary", "multiclass")
 
 
 def _resolve_priors(priors: Priors, classes: NDArray[Any], class_weights: Floats) -> Floats:

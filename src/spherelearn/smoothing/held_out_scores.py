@@ -25,13 +25,17 @@ class Remaining:
         assert sources.groups is not None
         shape = int(sources.groups.max()) + 1, smoother.n_classes
         self._left_out = csr_array((sources.weights, (sources.groups, sources.labels)), shape=shape)
-        self._totals = smoother.class_shares[:, None]
+        self._totals = smoother.class_shares
 
-    def factors(self, groups: Integers) -> Floats:
-        """What restores each class's total weight, or 0 if none stays; shape (classes, groups)."""
-        remaining = self._totals - self._left_out[groups].toarray().T
-        is_left = remaining > 1e-12 * self._totals
-        return np.asarray(self._totals / np.where(is_left, remaining, np.inf), order="C")
+    def restore(self, values: Floats, groups: Integers) -> Floats:
+        """Scale (classes, groups) sums in place to each class's full weight; to 0 if none stays."""
+        left_out = self._left_out[groups].tocoo()
+        totals = self._totals[left_out.col]
+        remaining = totals - left_out.data
+        values[left_out.col, left_out.row] *= totals / np.where(
+            remaining > 1e-12 * totals, remaining, np.inf
+        )
+        return values
 
 
 def scorable(smoother: Smoother, targets: Targets) -> Booleans:
@@ -75,7 +79,8 @@ class HeldOutScores:
         """What restores each class's prior after a group has left; shape (classes, rows)."""
         if self._remaining is None or self.targets.groups is None:
             return None
-        return self._remaining.factors(self.targets.groups[rows])
+        ones = np.ones((self.smoother.n_classes, len(rows)))
+        return self._remaining.restore(ones, self.targets.groups[rows])
 
     def _score_block(self, block: Block, kappas: Floats) -> tuple[Floats, list[Floats]]:
         """Weighted sums of the three scores, and for each kappa the rows whose class is faint."""

@@ -22,15 +22,18 @@ _USUAL_LIFT = 32.0
 
 def sharpen(values: Floats, shares: Floats, power: float) -> Floats:
     """Raise the class densities in (classes, rows) sums to a power, keeping each row's total."""
-    rows = np.flatnonzero(values.any(axis=0))
-    chosen = values.take(rows, axis=1)
-    densities = chosen / np.where(shares > 0, shares, 1.0)[:, None]
-    densities /= densities.max(axis=0)
+    totals = values.sum(axis=0)
+    if not totals.all():
+        result, rows = np.zeros_like(values), np.flatnonzero(totals)
+        result[:, rows] = sharpen(values.take(rows, axis=1), shares, power)
+        return result
+    result = values / np.where(shares > 0, shares, 1.0)[:, None]
+    result /= result.max(axis=0)
     # Far smaller powers would be subnormal, and slow.
-    np.maximum(densities, 1e-100 ** (1 / power), out=densities)
-    sharpened = np.exp(power * np.log(densities)) * shares[:, None]
-    result = np.zeros_like(values)
-    result[:, rows] = sharpened * (chosen.sum(axis=0) / sharpened.sum(axis=0))
+    np.log(np.maximum(result, 1e-100 ** (1 / power), out=result), out=result)
+    np.exp(np.multiply(result, power, out=result), out=result)
+    result *= shares[:, None]
+    result *= totals / result.sum(axis=0)
     return result
 
 

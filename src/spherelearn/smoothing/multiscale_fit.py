@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.runtime.threads import single_threaded_blas
+from spherelearn.runtime.threads import single_threaded_blas, spans
 from spherelearn.smoothing.curve import kappas_at
 from spherelearn.smoothing.held_out_scores import Remaining, scorable
 from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
@@ -17,7 +17,7 @@ from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block
 
 _FEWEST_TARGETS, _MOST_TARGETS, _MOST_SUMS = 2048, 32_768, 2**23
-_VALUES_FOR_THE_POWER = 2**16
+_VALUES_FOR_THE_POWER = _VALUES_IN_CACHE = 2**16
 
 # The penalty, in log alpha relative to one row (for the widest level, to its mean sum).
 # Unless the data show otherwise, the widest level is trusted and the narrower ones are not.
@@ -101,7 +101,8 @@ class _HeldOutSums:
             own_cells = targets.labels[block.rows] * count + np.arange(count)
             log_scale, values = ladder(0, floor)
             # The power would magnify the loss of the row from its own class.
-            values *= remaining.factors(groups[block.rows]) * np.exp(log_scale)
+            remaining.restore(values, groups[block.rows])
+            values *= np.exp(log_scale)
             self.widest[:, block.rows] = values
             for level in range(1, len(kappas)):
                 log_scale, values = ladder(level, floor)
@@ -113,9 +114,10 @@ class _HeldOutSums:
 
     def at_power(self, power: float) -> tuple[Floats, Floats]:
         """The own sums and the totals."""
-        values = sharpen(self.widest, self._shares, power)
-        self._own[0] = values[self._labels, np.arange(len(self._labels))]
-        self._totals[0] = values.sum(axis=0)
+        for part in spans(len(self._labels), _VALUES_IN_CACHE // len(self._shares) + 1):
+            values = sharpen(self.widest[:, part], self._shares, power)
+            self._own[0, part] = values[self._labels[part], np.arange(values.shape[1])]
+            self._totals[0, part] = values.sum(axis=0)
         return self._own, self._totals
 
 

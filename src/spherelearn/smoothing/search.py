@@ -22,6 +22,8 @@ _FLATTEST, _SHARPEST = -10.0, 76.0
 _RUNGS_ADDED, _RUNGS_OF_HOPE = 2, 8
 _MOST_REFINEMENTS = 12
 _MOST_ROWS_UNSCOUTED, _FEWEST_SCOUTS, _ROWS_TO_A_SCOUT = 20_000, 2048, 64
+# These make every pass costly, and so scouts worth having sooner.
+_MANY_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -158,8 +160,9 @@ def minimise_on(
     targets: Targets, criterion_on: Callable[[Targets], Criterion], column: str, plan: Plan
 ) -> tuple[float, Columns]:
     """`minimise`, for a mean over `targets`. After scouting, a column counts the rows scored."""
-    count = len(targets.points)
-    if count <= _MOST_ROWS_UNSCOUTED or not plan.may_scout:
+    count, has_many_classes = len(targets.points), targets.labels.max() >= _MANY_CLASSES
+    most = _MOST_ROWS_UNSCOUTED // (3 if has_many_classes else 1)
+    if count <= most or not plan.may_scout:
         return minimise(criterion_on(targets), column, plan)
     scouts = targets.at_most(max(count // _ROWS_TO_A_SCOUT, _FEWEST_SCOUTS))
     rough, curve = Curve(criterion_on(scouts), column), Curve(criterion_on(targets), column)

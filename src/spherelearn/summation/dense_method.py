@@ -14,6 +14,7 @@ SMALL_PAIRS = 2**18
 _PAIRS_IN_A_BLOCK = 2**20
 _DOT_PRODUCT_ERROR = 2e-15
 _CLOSE = 0.02
+_NEGLIGIBLE_LOG = -450.0
 # Room for a vector load that starts at the last value.
 _SPARE = 8
 
@@ -26,7 +27,9 @@ class DenseMethod:
         self.problem = problem
         self.points = problem.points.take(order, axis=0)
         self.weights = np.append(problem.weights.take(order), np.zeros(_SPARE))
-        self.class_ends = np.bincount(problem.labels, minlength=problem.n_classes).cumsum()
+        counts = np.bincount(problem.labels, minlength=problem.n_classes)
+        self.class_ends, self.present = counts.cumsum(), np.flatnonzero(counts)
+        self.starts = (self.class_ends - counts)[self.present]
         self.members = None if problem.groups is None else Members(problem.groups.take(order))
 
     def blocks(self, targets: Floats, groups: Integers | None) -> list[Block]:
@@ -103,8 +106,10 @@ class _DenseBlock:
         buffer, matrix, identical = self._closeness(problem.tol / 2 / max(kappas.max(), 1.0))
         if self.is_small or problem.shape != VMF:
             versines = np.maximum(np.subtract(identical, matrix, out=matrix), 0.0, out=matrix)
+            left_out = np.flatnonzero(np.isinf(versines))
+            versines.put(left_out, 0.0)
             return lambda level, floor=0.0, slack=None: self._plain_sums(
-                versines, float(kappas[level])
+                versines, left_out, float(kappas[level])
             )
 
         from spherelearn.summation.dense_ladder import ladder_sums
@@ -115,17 +120,18 @@ class _DenseBlock:
             kappas[level] * (closest - identical), np.maximum(values[:, level].T, 0.0, order="C")
         )
 
-    def _plain_sums(self, versines: Floats, kappa: float) -> Sums:
+    def _plain_sums(self, versines: Floats, left_out: Integers, kappa: float) -> Sums:
         method = self.method
-        left_out = np.isinf(versines)
-        terms = method.problem.log_profile(np.where(left_out, 0.0, versines) * kappa)
-        terms[left_out] = -np.inf
+        terms = method.problem.log_profile(versines * kappa)
+        terms.put(left_out, -np.inf)
         log_scale = terms.max(axis=1)
         log_scale[np.isinf(log_scale)] = 0.0
         terms -= log_scale[:, None]
-        np.exp(terms, out=terms)
+        # The exponential is many times slower where it underflows.
+        counts = terms > _NEGLIGIBLE_LOG
+        np.exp(np.maximum(terms, _NEGLIGIBLE_LOG, out=terms), out=terms)
+        terms *= counts
         terms *= method.weights[:-_SPARE]
-        counts = np.diff(method.class_ends, prepend=0)
-        values = np.zeros((len(counts), len(terms)))
-        values[counts > 0] = np.add.reduceat(terms, (method.class_ends - counts)[counts > 0], 1).T
+        values = np.zeros((len(method.class_ends), len(terms)))
+        values[method.present] = np.add.reduceat(terms, method.starts, axis=1).T
         return Sums(log_scale, np.maximum(values, 0.0, out=values))

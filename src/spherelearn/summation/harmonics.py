@@ -9,7 +9,7 @@ total weight: an absolute bound, which the caller compares with each target's al
 """
 
 import threading
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -56,7 +56,8 @@ _DIAGONAL, _FROM_LAST, _FROM_SECOND_LAST = _recurrences()
 
 @subroutine
 def _next_degree(z: Lanes, last: Lanes, second_last: Lanes, degree: int, m: int) -> Lanes:
-    return last * (z * _FROM_LAST[m, degree]) - second_last * _FROM_SECOND_LAST[m, degree]
+    at = np.uint64(m), np.uint64(degree)
+    return last * (z * _FROM_LAST[at]) - second_last * _FROM_SECOND_LAST[at]
 
 
 @subroutine
@@ -77,7 +78,7 @@ def _gather(points: Floats, rows: Integers, first: int, staged: Floats) -> tuple
 def _add_moments(
     points: Floats, weights: Floats, rows: Integers, top: int, staged: Floats, sums: Floats
 ) -> None:
-    """Add to `sums`, of shape (terms, 2, lanes): the cosine and the sine part of each term."""
+    """Add a cosine and a sine moment for each degree from m to `top`, for each order m in turn."""
     for first in range(0, len(rows), LANES):
         x, y, z = _gather(points, rows, first, staged)
         for k in range(LANES):
@@ -104,38 +105,47 @@ def _plus(sums: _Four, factor: Lanes, numbers: Floats, at: np.uint64) -> _Four:
     )
 
 
-@compiled
+@subroutine
 def _sum_series(
-    points: Floats, rows: Integers, top: int, factors: Floats, staged: Floats, values: Floats
+    x: Lanes, y: Lanes, z: Lanes, terms: Floats, moments: Floats, top: int, sums: Floats
 ) -> None:
-    """Fill these columns of up to four rows of `values`, from `factors` of shape (2 terms, 4)."""
+    """For four classes, whose `moments` to the degree `top` have shape (2 harmonics, 4)."""
     zero = broadcast(0.0)
-    for first in range(0, len(rows), LANES):
-        x, y, z = _gather(points, rows, first, staged)
-        cosine, sine, at = broadcast(1.0), zero, 0
+    for label in range(_CLASSES_AT_ONCE):
+        store(sums, label * LANES, zero)
+    cosine, sine, start = broadcast(1.0), zero, 0
+    for m in range(len(terms)):
+        last, second_last = broadcast(1.0), zero
+        even = odd = (zero, zero, zero, zero)
+        for degree in range(m, len(terms)):
+            at, factor = start + 2 * (degree - m), last * terms[np.uint64(degree)]
+            even = _plus(even, factor, moments, np.uint64(at))
+            odd = _plus(odd, factor, moments, np.uint64(at + 1))
+            last, second_last = _next_degree(z, last, second_last, degree + 1, m), last
         for label in range(_CLASSES_AT_ONCE):
-            store(staged, label * LANES, zero)
-        for m in range(top + 1):
-            last, second_last = broadcast(1.0), zero
-            even = odd = (zero, zero, zero, zero)
-            for degree in range(m, top + 1):
-                even = _plus(even, last, factors, np.uint64(at))
-                odd = _plus(odd, last, factors, np.uint64(at + 1))
-                last, second_last = _next_degree(z, last, second_last, degree + 1, m), last
-                at += 2
-            for label in range(_CLASSES_AT_ONCE):
-                term = even[label] * cosine + odd[label] * sine
-                store(staged, label * LANES, load(staged, label * LANES) + term)
-            cosine, sine = _next_order(x, y, cosine, sine, m + 1)
-        for label in range(len(values)):
-            for k in range(min(LANES, len(rows) - first)):
-                values[label, rows[first + k]] = staged[label * LANES + k]
+            term = even[label] * cosine + odd[label] * sine
+            store(sums, label * LANES, load(sums, label * LANES) + term)
+        cosine, sine = _next_order(x, y, cosine, sine, m + 1)
+        start += 2 * (top + 1 - m)
 
 
-@cache
-def _degrees_of_terms(top: int) -> Integers:
-    """The terms run through the degrees from m to `top`, for each order m in turn."""
-    return np.triu_indices(top + 1)[1]
+@compiled
+def _fill(
+    points: Floats,
+    rows: Integers,
+    terms: Floats,
+    moments: Floats,
+    top: int,
+    staged: Floats,
+    values: Floats,
+) -> None:
+    for label in range(0, len(values), _CLASSES_AT_ONCE):
+        for first in range(0, len(rows), LANES):
+            x, y, z = _gather(points, rows, first, staged)
+            _sum_series(x, y, z, terms, moments[label // _CLASSES_AT_ONCE], top, staged)
+            for slot in range(min(_CLASSES_AT_ONCE, len(values) - label)):
+                for k in range(min(LANES, len(rows) - first)):
+                    values[label + slot, rows[first + k]] = staged[slot * LANES + k]
 
 
 @lru_cache(maxsize=64)
@@ -144,13 +154,17 @@ def _terms(kappa: float) -> Floats:
     return np.asarray((2 * degrees + 1) * np.sqrt(np.pi / (2 * kappa)) * ive(degrees + 0.5, kappa))
 
 
-def _moments_of(problem: Problem, rows: Integers, top: int) -> Floats:
-    """Shape (terms, 2). Short runs of rows keep rounding errors from building up."""
-    moments, staged = np.zeros((len(_degrees_of_terms(top)), 2)), scratch_space(3 * LANES)
-    for part in spans(len(rows), _ROWS_AT_ONCE):
-        sums = scratch_space(moments.size * LANES)[: moments.size * LANES]
-        _add_moments(problem.points, problem.weights, rows[part], top, staged, sums)
-        moments += np.einsum("ijk->ij", sums.reshape(-1, 2, LANES))
+def _moments_of(problem: Problem, top: int) -> Floats:
+    """Shape (classes / 4, 2 harmonics, 4), in the order of `_add_moments`."""
+    count, staged = (top + 1) * (top + 2), scratch_space(3 * LANES)
+    moments = np.zeros((-(-problem.n_classes // _CLASSES_AT_ONCE), count, _CLASSES_AT_ONCE))
+    for label, rows in enumerate(rows_of_each_class(problem.labels, problem.n_classes)):
+        batch, slot = divmod(label, _CLASSES_AT_ONCE)
+        # Short runs of rows keep rounding errors from building up.
+        for part in spans(len(rows), _ROWS_AT_ONCE):
+            sums = scratch_space(count * LANES)[: count * LANES]
+            _add_moments(problem.points, problem.weights, rows[part], top, staged, sums)
+            moments[batch, :, slot] += np.einsum("ij->i", sums.reshape(count, LANES))
     return moments
 
 
@@ -166,12 +180,9 @@ class Harmonics:
         self._degrees = [top for top in _DEGREES if top**2 < most]
 
     def _moments_to(self, top: int) -> Floats:
-        problem = self._problem
         with self._lock:
             if top not in self._moments:
-                members = rows_of_each_class(problem.labels, problem.n_classes)
-                moments = [_moments_of(problem, rows, top) for rows in members]
-                self._moments[top] = np.stack(moments, axis=-1)
+                self._moments[top] = _moments_of(self._problem, top)
         return self._moments[top]
 
     @cached_property
@@ -197,12 +208,6 @@ class Harmonics:
 
     def fill(self, terms: Floats, points: Floats, chosen: Integers, values: Floats) -> None:
         """Put the sums at the `chosen` points in those columns of `values`."""
-        top = len(terms) - 1
-        stored = next(degree for degree in self._degrees if degree >= top)
-        moments = self._moments_to(stored)[_degrees_of_terms(stored) <= top]
-        moments *= terms[_degrees_of_terms(top), None, None]
+        top = next(degree for degree in self._degrees if degree >= len(terms) - 1)
         staged = scratch_space(_CLASSES_AT_ONCE * LANES)
-        factors = np.zeros((2 * len(moments), _CLASSES_AT_ONCE))
-        for part in spans(len(values), _CLASSES_AT_ONCE):
-            factors[:, : part.stop - part.start] = moments[..., part].reshape(len(factors), -1)
-            _sum_series(points, chosen, top, factors, staged, values[part])
+        _fill(points, chosen, terms, self._moments_to(top), top, staged, values)

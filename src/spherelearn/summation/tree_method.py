@@ -163,7 +163,7 @@ class _TreeBlock:
                     query, self._points, self.groups, strict, found, sums.values, errors
                 )
             accurate = errors <= tolerances * (sums.values.sum(axis=0) + query.floor)
-            np.multiply(sums.values, accurate, out=sums.values)
+            sums.values[:, np.isfinite(errors) & ~accurate] = 0.0
             pending &= ~accurate
         chosen = pending.nonzero()[0]
         if chosen.size:
