@@ -110,6 +110,31 @@ def test_a_class_tied_to_each_compass_point_is_learned(kind, each):
     assert each < 50 or model.predict_proba(bearings).max(axis=1).min() > 0.9
 
 
+@pytest.mark.parametrize("kind", [sl.MultiscaleClassifier, sl.KernelClassifier])
+@pytest.mark.parametrize(("points", "each"), [(12, 4), (16, 2), (24, 3)])
+def test_replicates_at_every_point_of_a_compass_are_not_copies(kind, points, each):
+    bearings, labels = np.arange(points) * 360 / points, np.arange(points) % 2
+    model = kind(coordinates="angle").fit(np.repeat(bearings, each), np.repeat(labels, each))
+    assert model.predict_proba(bearings)[np.arange(points), labels].min() > 0.9
+
+
+@pytest.mark.parametrize("repeated", [150, 300])
+def test_repeating_some_rounded_rows_does_not_mislead(rng, repeated):
+    X = rng.integers(31, size=(5500, 2))
+    y = rng.random(5500) < 0.5 + 0.25 * np.sin(X[:, 0] / 5)
+    model, losses = sl.MultiscaleClassifier(coordinates="latlon"), []
+    for rows in (np.arange(500), np.arange(500 + repeated) % 500):
+        losses.append(log_loss(y[500:], model.fit(X[rows], y[rows]).predict_proba(X[500:])))
+    assert losses[1] < 1.03 * losses[0]
+
+
+def test_stations_that_fill_a_grid_are_remembered(rng):
+    stations = np.unique(rng.integers(31, size=(500, 2)), axis=0)
+    own, visits = rng.integers(2, size=len(stations)), rng.integers(len(stations), size=3000)
+    model = sl.MultiscaleClassifier(coordinates="latlon").fit(stations[visits], own[visits])
+    assert log_loss(own[visits], model.predict_proba(stations[visits])) < 0.05
+
+
 def test_stations_are_remembered_without_harming_new_places(rng):
     stations, own = referee.uniform(rng, 300), rng.integers(2, size=300)
     visits = rng.integers(300, size=2400)

@@ -60,7 +60,8 @@ class KernelClassifier(KernelRule):
     width_ : Width, or a list of them
     cv_results_ : dict or None
         ``"brier"``, ``"log_loss"`` and ``"error"`` at each common ``"kappa"`` tried. Unless it is
-        the criterion, the log-loss counts probabilities below 1e-6 as 1e-6.
+        the criterion, the log-loss counts probabilities below 1e-6 as 1e-6. For a large sample,
+        ``"rows"`` says how many rows each kappa was scored on.
 
     Examples
     --------

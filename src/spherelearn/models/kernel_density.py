@@ -54,7 +54,8 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
     kappa_ : float
     width_ : Width
     cv_results_ : dict or None
-        The ``"loss"`` at each ``"kappa"`` that the selector tried.
+        The ``"loss"`` at each ``"kappa"`` that the selector tried. For a large sample,
+        ``"rows"`` says how many rows each was scored on.
 
     Examples
     --------

@@ -51,12 +51,13 @@ class Curve:
     def bracket(self, index: int) -> Floats:
         return self.octaves.take([index - 1, index + 1], mode="clip")
 
-    def dips(self) -> list[int]:
-        """Local minima whose curvature leaves room for a value below the best."""
+    def dips(self, is_noisy: bool = False) -> list[int]:
+        """Local minima whose curvature, or noise, leaves room for a value below the best."""
         losses = np.pad(np.minimum(self.losses, 1e300), 1, mode="reflect")
         before, here, after = losses[:-2], losses[1:-1], losses[2:]
         depth = np.maximum(before, after) - here
-        is_dip = (here < before - TIE) & (here <= after) & (here - depth / 4 < here.min() - TIE)
+        has_room = is_noisy | (here - depth / 4 < here.min() - TIE)
+        is_dip = (here < before - TIE) & (here <= after) & has_room
         return sorted({self.best, *np.flatnonzero(is_dip).tolist()})
 
     def interpolated_minimum(self, dip: int | None = None) -> float:

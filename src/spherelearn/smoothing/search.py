@@ -134,7 +134,7 @@ def _follow_scouts(rough: Curve, curve: Curve, plan: Plan) -> tuple[float, Colum
     """The best octave of `curve`, and estimates of the rest of it."""
     _cover_the_minimum(rough, plan)
     _narrow_the_dips(rough, plan.step)
-    promising = np.array([rough.interpolated_minimum(dip) for dip in rough.dips()])
+    promising = np.array([rough.interpolated_minimum(dip) for dip in rough.dips(is_noisy=True)])
     while True:
         curve.add(promising)
         octave = _descend(curve, plan)
