@@ -1,5 +1,6 @@
 """The ``spherelearn`` command. Modules here import NumPy and the like only inside commands."""
 
+import gc
 import signal
 import sys
 
@@ -10,4 +11,10 @@ def main() -> None:
 
     # Leaving by an exception removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    app(prog_name="spherelearn")
+    # Searching the imported libraries for garbage, while they load and again on leaving, would
+    # take a fifth of a small job's time. Young objects are still collected.
+    gc.set_threshold(5000, 10, 100)
+    try:
+        app(prog_name="spherelearn")
+    finally:
+        gc.freeze()
