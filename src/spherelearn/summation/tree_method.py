@@ -12,6 +12,7 @@ from spherelearn.summation.blocks import Block, Ladder, Problem, Sums
 from spherelearn.summation.cube import Ordered, morton_order
 from spherelearn.summation.harmonics import NARROWEST_KAPPA, Harmonics
 from spherelearn.summation.interpolation import FEWEST_TARGETS, interpolate
+from spherelearn.summation.lanes import LANES
 from spherelearn.summation.own_groups import OwnGroups
 from spherelearn.summation.quadtree import Nodes, build_quadtree
 from spherelearn.summation.shapes import VMF
@@ -21,6 +22,8 @@ from spherelearn.summation.walk import Query, walk, walk_unscaled
 _GLOBAL_VARIANCE = 0.1
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1024, 32768
 _VALUES_IN_A_BLOCK = 2**20
+# Ctrl-C waits for a block, and without proxies a block may have to sum every pair.
+_PAIRS_IN_A_BLOCK = 2**30
 # Rounding keeps proxies from doing better than this, and the plain sum does little better.
 _LEAST_TOLERANCE = 1e-12
 # Sums from which a group will be subtracted are this much more accurate.
@@ -94,7 +97,9 @@ class TreeMethod:
         """Cut the targets into runs of neighbours."""
         targets, order, keys = ordered
         size = int(np.clip(len(targets) // 8, _SMALLEST_BLOCK, _LARGEST_BLOCK))
-        size = min(size, max(_VALUES_IN_A_BLOCK // self.problem.n_classes, 64))
+        size = min(size, _VALUES_IN_A_BLOCK // self.problem.n_classes)
+        if not self.problem.may_approximate:
+            size = min(size, max(_PAIRS_IN_A_BLOCK // len(self.problem.points), LANES))
         if groups is not None:
             groups = self._numbers[np.minimum(groups, len(self._numbers) - 1)].take(order)
         return [
