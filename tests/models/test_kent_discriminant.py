@@ -57,6 +57,14 @@ def test_a_general_optimiser_cannot_improve_the_fit(arcs, rng):
     assert ours == pytest.approx(-best.fun, abs=1e-7)
 
 
+def test_diffuse_classes_converge_in_few_steps(monkeypatch, rng):
+    frames = transported(OMEGA, np.array([[0.5, 0.2], [-0.3, 0.4], [-0.2, -0.6]]))
+    X, y = sample(1.0, 0.4, frames, (60, 200, 20), rng)
+    settled = KentDiscriminant().fit(X, y).predict_proba(X)
+    monkeypatch.setattr("spherelearn.distributions.kent_fit._MOST_STEPS", 20)
+    assert_allclose(KentDiscriminant().fit(X, y).predict_proba(X), settled, atol=1e-6)
+
+
 def test_it_approaches_linear_discriminant_analysis(rng):
     gaps = []
     for kappa in (1e2, 1e4, 1e6):

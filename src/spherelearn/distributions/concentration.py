@@ -14,6 +14,8 @@ _FRACTION_TERMS = 60
 # Up to this many, plain numbers are quicker than an array.
 _FEW_VALUES = 24
 _MOST_SECANT_STEPS = 30
+# The error that a secant step leaves is far smaller than the step.
+_LAST_STEP = 1e-10
 
 
 def _perron_tail(dimension: int, kappa: Any) -> Any:
@@ -46,6 +48,6 @@ def concentrations_for(dimension: int, resultants: Floats, spreads: Floats) -> F
         slope = np.divide(excess - previous, step, out=np.ones_like(step), where=step != 0)
         step, previous = -excess / np.clip(slope, 0.5, 2), excess
         kappas = kappas * np.exp(step)
-        if np.abs(step).max(initial=0) < 1e-12:
+        if np.abs(step).max(initial=0) < _LAST_STEP:
             break
     return np.where(resultants < NEGLIGIBLE_RESULTANT, 0.0, kappas)

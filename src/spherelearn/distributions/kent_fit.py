@@ -4,11 +4,13 @@ Statistics here have shape (problems, groups). The groups of a problem share a s
 problems are solved side by side; a single Kent distribution is a problem with one group.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from spherelearn.distributions.kent_shape import kent_log_peaks, shapes_for
+from spherelearn.distributions.secants import Secants
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.geometry.transport import (
     exponential,
@@ -24,7 +26,7 @@ from spherelearn.runtime.arrays import Floats
 
 _MOST_STEPS = 300
 _LONGEST_STEP = 0.5
-_SHORTEST_STRIDE = 1e-6
+_DOUBTFUL_STRIDE, _SHORTEST_STRIDE = 0.1, 1e-6
 # The search ends when the next step promises less log-likelihood a row than this.
 _NEGLIGIBLE_GAIN = 1e-13
 # A variance this much smaller than the largest is rounding error.
@@ -95,28 +97,47 @@ def _align(statistics: ClassStatistics, modes: Floats) -> _Alignment:
 
 
 def _climb(statistics: ClassStatistics, alignment: _Alignment, shapes: Floats) -> None:
-    """Maximise the likelihood in place, by turns over the modes and over the axes and shape."""
-    active = np.arange(len(shapes))
-    strides = np.ones(len(shapes))
+    """Maximise the likelihood in place over the modes, with the best axes and shape for each."""
+    active, strides = np.arange(len(shapes)), np.ones(len(shapes))
+    gradients, leeways = _slopes(alignment, shapes, statistics.shares)
+    secants = Secants(*gradients.shape)
     for _ in range(_MOST_STEPS):
-        current = _Alignment(*(field[active] for field in alignment))
-        steps, gains = _newton_steps(current, shapes[active], statistics.shares[active])
+        steps = secants.steps(active, gradients[active], partial(_respond, leeways[active]))
+        gains = np.abs(np.vecdot(steps, gradients[active])) / 2
         unfinished = (gains > _NEGLIGIBLE_GAIN) & (strides[active] > _SHORTEST_STRIDE)
         if not unfinished.any():
             return
-        active, frames = active[unfinished], current.frames[unfinished]
-        tangents = in_frame(steps[unfinished] * strides[active, None, None], frames[..., :2].mT)
-        trial = _align(statistics[active], exponential(frames[..., 2], tangents))
-        better = np.vecdot(shapes[active], trial.moments - alignment.moments[active]) < 0
-        strides[active] = np.minimum(strides[active] * np.where(better, 1.5, 0.25), 1)
+        active, steps = active[unfinished], steps[unfinished]
+        steps /= np.maximum(np.abs(steps).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
+        modes = alignment.frames[active, ..., 2]
+        tangents = (steps * strides[active, None]).reshape(modes.shape)
+        tangents -= np.vecdot(tangents, modes)[..., None] * modes
+        trial = _align(statistics[active], exponential(modes, tangents))
+        trial_shapes = shapes_for(trial.moments, shapes[active])
+        # The shapes are the slopes of the loss in the moments, so this is the trapezoid rule.
+        change = np.vecdot(shapes[active] + trial_shapes, trial.moments - alignment.moments[active])
+        better = change < 0
+        strides[active] = np.minimum(strides[active] * np.where(better, 2, 0.25), 1)
         moved = active[better]
-        for field, values in zip(alignment, trial, strict=True):
-            field[moved] = values[better]
-        shapes[moved] = shapes_for(alignment.moments[moved], shapes[moved])
+        secants.forget(active[strides[active] < _DOUBTFUL_STRIDE])
+        if not moved.size:
+            continue
+        trial = _Alignment(*(field[better] for field in trial))
+        for field, values in zip((*alignment, shapes), (*trial, trial_shapes[better]), strict=True):
+            field[moved] = values
+        before = gradients[moved]
+        gradients[moved], leeways[moved] = _slopes(trial, shapes[moved], statistics.shares[moved])
+        moves = (trial.frames[..., 2] - modes[better]).reshape(before.shape)
+        secants.remember(moved, moves, before - gradients[moved])
 
 
-def _newton_steps(alignment: _Alignment, shapes: Floats, shares: Floats) -> tuple[Floats, Floats]:
-    """How far to move each mode along its major and minor axes, and the gain that promises."""
+def _respond(leeways: Floats, gradients: Floats) -> Floats:
+    """Newton's step for each mode, as if the other modes and the shape were fixed."""
+    return in_frame(gradients.reshape(leeways.shape[:-1]), leeways).reshape(gradients.shape)
+
+
+def _slopes(alignment: _Alignment, shapes: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """The gradient in the modes, (problems, 3 groups), and each mode's inverse curvature."""
     slack, beta = shapes.T[..., None, None]
     products = alignment.products
     squares = products.diagonal(axis1=-2, axis2=-1)
@@ -132,8 +153,10 @@ def _newton_steps(alignment: _Alignment, shapes: Floats, shares: Floats) -> tupl
         slopes += _twist_slopes(alignment, torques) / shares[..., None]
     # Away from a maximum the curvature may have either sign, or vanish.
     limits = np.maximum(np.abs(curvatures), np.abs(slopes) / _LONGEST_STEP)
-    steps = slopes / np.where(limits > 0, limits, 1)
-    return steps, np.vecdot(shares, np.vecdot(steps, slopes)) / 2
+    limits = np.where(limits > 0, limits, 1) * shares[..., None]
+    axes = alignment.frames[..., :2]
+    gradients = in_frame(slopes * shares[..., None], axes.mT).reshape(len(shapes), -1)
+    return gradients, axes / limits[..., None, :] @ axes.mT
 
 
 def _twist_slopes(alignment: _Alignment, torques: Floats) -> Floats:
