@@ -57,9 +57,9 @@ def test_a_general_optimiser_cannot_improve_the_fit(arcs, rng):
     assert ours == pytest.approx(-best.fun, abs=1e-7)
 
 
-def test_diffuse_classes_converge_in_few_steps(monkeypatch, rng):
+def test_diffuse_classes_converge_in_few_steps(monkeypatch):
     frames = transported(OMEGA, np.array([[0.5, 0.2], [-0.3, 0.4], [-0.2, -0.6]]))
-    X, y = sample(1.0, 0.4, frames, (60, 200, 20), rng)
+    X, y = sample(0.3, 0.12, frames, (60, 200, 20), np.random.default_rng(1))
     settled = KentDiscriminant().fit(X, y).predict_proba(X)
     monkeypatch.setattr("spherelearn.distributions.kent_fit._MOST_STEPS", 20)
     assert_allclose(KentDiscriminant().fit(X, y).predict_proba(X), settled, atol=1e-6)
