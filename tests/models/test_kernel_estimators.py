@@ -113,6 +113,15 @@ def test_bad_labels(rng, kind, labels, message):
         kind().fit(referee.uniform(rng, 30), labels)
 
 
+@pytest.mark.parametrize("dtype", [">i2", ">f8"])
+def test_big_endian_labels_and_groups_as_fits_files_give_them(rng, dtype):
+    X, y, groups = referee.uniform(rng, 60), np.arange(60) % 2, np.arange(60) // 6
+    native = sl.KernelClassifier().fit(X, y, groups=groups)
+    swapped = sl.KernelClassifier().fit(X, y.astype(dtype), groups=groups.astype(dtype))
+    assert swapped.kappa_ == native.kappa_
+    np.testing.assert_array_equal(swapped.predict(X), native.predict(X))
+
+
 def test_pipelines_and_grid_search(rng):
     vectors = pd.DataFrame(rng.normal(size=(300, 3)), columns=list("xyz"))
     pipeline = make_pipeline(Normalizer(), sl.KernelClassifier())

@@ -41,6 +41,8 @@ def encode(values: ArrayLike, n_rows: int, name: str = "label") -> tuple[NDArray
     column = np.asarray(values)
     if column.shape != (n_rows,):
         raise ValueError(f"Expected one {name} for each of {n_rows} rows, got {column.shape}.")
+    if not column.dtype.isnative:  # FITS files are big-endian, which pandas refuses.
+        column = column.astype(column.dtype.newbyteorder())
     # Hashing is many times faster than the sort that np.unique would do on text.
     codes, distinct = pd.factorize(column, sort=True)
     if codes.min(initial=0) < 0:
