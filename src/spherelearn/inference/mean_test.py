@@ -210,11 +210,8 @@ class _Test:
         return np.array(outcome).T
 
     def _angles(self, first: Integers, second: Integers) -> Floats:
-        groups, means, exists = (
-            self.groups,
-            self.groups.directions.means,
-            self.groups.directions.exists,
-        )
+        groups = self.groups
+        means, exists = groups.directions.means, groups.directions.exists
         angles = angle_between(means[first], means[second], axial=groups.axial) / groups.folds
         return np.where(exists[first] & exists[second], angles, np.nan)
 
