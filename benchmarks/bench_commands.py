@@ -1,42 +1,45 @@
-"""The commands from start to finish: start-up, the first run's compilation, and three sizes."""
+"""The commands from start to finish: start-up, the first run's compilation, and awkward inputs."""
 
 import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import spherelearn as sl
-from benchmarks import samples
+from benchmarks.awkward import INPUTS, Case
 from benchmarks.harness import seconds, slower
 
 COMMAND = Path(sys.executable).with_name("spherelearn")
 # What a user might write instead: read, cross-validate 15 nearest neighbours, predict and write.
 SCRIPT = """
 import numpy as np, pandas as pd
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 table = pd.read_csv("data.csv")
-lat, lon = np.radians(table.lat), np.radians(table.lon)
-X = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+X = table.filter(regex="^x").to_numpy()
+if "lat" in table:
+    lat, lon = np.radians(table.lat), np.radians(table.lon)
+    X = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 model = KNeighborsClassifier(15, n_jobs=-1)
 """
 SCRIPTS = {
-    "validate": "cross_val_score(model, X, table.zone)",
+    "validate": "cross_val_score(model, X, table.zone, cv=KFold())",
     "predict": "table.join(pd.DataFrame(model.fit(X, table.zone).predict_proba(X))).to_csv('o')",
 }
 LABELLED = "data.csv --label zone"
 COMMANDS = {
-    f"fit {LABELLED} -o model": "validate",
+    f"fit {LABELLED} {{reading}} {{scoring}} -o model": "validate",
     "predict model data.csv -o out.csv": "predict",
-    f"compare {LABELLED}": "validate",
-    f"test {LABELLED}": "validate",
-    "density data.csv -o out.csv": "predict",
+    f"compare {LABELLED} {{reading}} {{scoring}}": "validate",
+    f"test {LABELLED} {{reading}}": "validate",
+    "density data.csv {reading} {scoring} -o out.csv": "predict",
     "map model -o map.png": "predict",
-    f"report {LABELLED} -o report.html": "validate",
+    f"report {LABELLED} {{reading}} {{scoring}} -o report.html": "validate",
 }
 
 
@@ -45,17 +48,21 @@ def _time(folder, *words, repeats=5, **variables):
         environment = os.environ | variables
         subprocess.run(words, cwd=folder, check=True, capture_output=True, env=environment)
 
-    return seconds(work, repeats, budget=6)
+    return seconds(work, repeats, budget=3 if repeats < 5 else 6)
 
 
-def _write_table(folder, rows):
-    rng = np.random.default_rng(0)
-    points = samples.clustered(rng, rows)
-    lat, lon = np.round(sl.to_latlon(points), 6)
-    zone = np.array(["low", "middle", "high"])[samples.labels_for(rng, points, 3)]
-    pd.DataFrame({"lat": lat, "lon": lon, "zone": zone}).to_csv(
-        Path(folder, "data.csv"), index=False
-    )
+def _write_table(folder, case):
+    """Returns the options that say how to read the table, and how to score it."""
+    columns = {f"x{axis}": values for axis, values in enumerate(case.X.T)}
+    reading, scoring = f"--vector {','.join(columns)}", ""
+    if len(columns) == 3:
+        columns, reading = dict(zip(("lat", "lon"), sl.to_latlon(case.X), strict=True)), ""
+    columns["zone"] = np.char.add("zone", case.y.astype(str))
+    for name, values in {"weight": case.weights, "group": case.groups.get("groups")}.items():
+        if values is not None:
+            columns[name], scoring = values, f"--{name} {name}"
+    pd.DataFrame(columns).to_csv(Path(folder, "data.csv"), index=False, float_format="%.9f")
+    return {"reading": reading + " --axial" * case.axial, "scoring": scoring}
 
 
 def start_up():
@@ -66,28 +73,39 @@ def start_up():
             "--help, against importing sklearn", _time(folder, COMMAND, "--help"), baseline, 0.25
         )
         fit = COMMAND, *f"fit {LABELLED} -o model".split()
-        _write_table(folder, 100)
+        _write_table(folder, Case(100))
         slower("fit on 100 rows, against the same", _time(folder, *fit), baseline, 2)
-        _write_table(folder, 10_000)
+        _write_table(folder, Case(10_000))
         first = _time(folder, *fit, repeats=1, NUMBA_CACHE_DIR=folder)
         slower("First fit on 1e4 rows, with compilation", first, baseline, 15)
 
 
-def sizes():
-    for rows in (100, 10**4, 10**6):
-        with tempfile.TemporaryDirectory() as folder:
-            _write_table(folder, rows)
-            peers = {
-                name: _time(folder, sys.executable, "-c", SCRIPT + line, repeats=2)
-                for name, line in SCRIPTS.items()
-            }
-            for command, peer in COMMANDS.items():
-                ours = _time(folder, COMMAND, *command.split(), repeats=2)
-                slower(
-                    f"{command.split()[0]}, {rows:,} rows, against a script to {peer}",
-                    ours,
-                    peers[peer],
-                )
+def _line(case):
+    with tempfile.TemporaryDirectory() as folder:
+        options, cells = _write_table(folder, case), []
+        scripts = {
+            name: _time(folder, sys.executable, "-c", SCRIPT + line, repeats=2)
+            for name, line in SCRIPTS.items()
+        }
+        for command, script in COMMANDS.items():
+            if command.startswith("map") and case.X.shape[1] > 3:
+                cells.append(f"{'-':>15}")
+                continue
+            ours = _time(folder, COMMAND, *command.format(**options).split(), repeats=2)
+            cells.append(f"{ours:7.1f} s{ours / scripts[script]:6.2f}")
+    return "".join(cells)
+
+
+def sizes(names=tuple(INPUTS)):
+    """Seconds, and those as a multiple of a script's."""
+    print(f"{'':<24}" + "".join(f"{command.split()[0]:>15}" for command in COMMANDS))
+    for name in names:
+        case = partial(Case, **INPUTS[name])
+        is_quadratic = case(100).X.shape[1] > 3
+        # The script would write 300 probabilities for each of 1e6 rows.
+        most = 10**5 if name == "300 classes" else 10**6
+        for rows in (100, 10**4) if is_quadratic else (100, 10**4, most):
+            print(f"{name:<14}{rows:>10,}{_line(case(rows))}", flush=True)
 
 
 def run():

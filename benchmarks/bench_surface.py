@@ -162,7 +162,7 @@ class Input:
                 time / self.yardstick(other, n) if time > 0 and n in SIZES else np.nan
                 for other in (work.peer, work.baseline)
             ]
-            cells.append(f"{time:10.3g} s{ratios[0]:8.2g}{ratios[1]:7.2g}")
+            cells.append(f"{time:10.3g} s {ratios[0]:7.2g} {ratios[1]:6.2g}")
         if np.isnan(list(costs.values())).all():
             return None
         if is_large:
