@@ -71,9 +71,9 @@ def select_for_density(
     # At the best likelihood, (d - 1) / kappa is a mean of squared distances to the other rows.
     gap = scales.gaps.mean() if selector == "likelihood" else np.quantile(scales.gaps, 0.02)
     low, high = (dimension - 1) / scales.extent, (dimension - 1) / float(gap)
-    plan = plan_search(
-        smoother, min(2 * low, (low * high) ** 0.5), high, len(sample.targets.points), cap
-    )
+    # In many dimensions no row is close, and that formula overstates the best kappa.
+    low *= 2 if dimension <= 3 else 0.5
+    plan = plan_search(smoother, low, high, len(sample.targets.points), cap)
     if selector == "likelihood":
         return minimise_on(sample.targets, partial(Likelihood, smoother), "loss", plan)
     criterion = LeastSquares(smoother, sample.targets)
