@@ -22,6 +22,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 MAX_CLASSES = 10_000
 _PROBABILITIES_AT_ONCE = 2**24
+_LARGEST_PARAMETER = 1e100
 # Arrays of Booleans, integers or text need no closer look to be labels.
 _LABEL_KINDS = "biuU"
 # Fewer rows than this may be a hand-made example with one row a class.
@@ -265,3 +266,12 @@ def require_shape(name: str, value: object, *shape: int) -> None:
         and np.isfinite(value).all()
     ):
         raise ValueError(f"{name} is not a finite array of shape {shape}.")
+
+
+def require_range(
+    name: str, value: ArrayLike, low: float = -_LARGEST_PARAMETER, high: float = _LARGEST_PARAMETER
+) -> None:
+    """For `check_state`: raise ValueError unless all of `value` lies between these limits."""
+    values = np.asarray(value)
+    if not ((values >= low) & (values <= high)).all():
+        raise ValueError(f"{name} is out of range.")

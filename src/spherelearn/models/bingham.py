@@ -12,11 +12,10 @@ from spherelearn.distributions.bingham import (
     flat_directions,
 )
 from spherelearn.distributions.statistics import ClassStatistics
-from spherelearn.models.base import Priors, require_shape
+from spherelearn.models.base import Priors, require_range, require_shape
 from spherelearn.models.parametric import (
     ParametricClassifier,
     report_borrowing,
-    require_range,
     require_unit_rows,
 )
 from spherelearn.models.quadratic import QuadraticForms

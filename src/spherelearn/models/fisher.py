@@ -13,12 +13,11 @@ from spherelearn.distributions.concentration import (
 from spherelearn.distributions.normaliser import log_peak_density
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.distributions.von_mises_fisher import VonMisesFisher
-from spherelearn.models.base import Priors, require_shape
+from spherelearn.models.base import Priors, require_range, require_shape
 from spherelearn.models.parametric import (
     ParametricClassifier,
     name_classes,
     report_borrowing,
-    require_range,
     require_unit_rows,
 )
 from spherelearn.models.quadratic import QuadraticForms

@@ -16,12 +16,11 @@ from spherelearn.distributions.two_group import TwoGroupKent
 from spherelearn.geometry.coordinates import from_points
 from spherelearn.geometry.distances import angle_between
 from spherelearn.geometry.transport import intrinsic_mean, outer
-from spherelearn.models.base import Priors, require_shape
+from spherelearn.models.base import Priors, require_range, require_shape
 from spherelearn.models.parametric import (
     ParametricClassifier,
     name_classes,
     report_borrowing,
-    require_range,
     require_unit_rows,
 )
 from spherelearn.models.quadratic import QuadraticForms

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from spherelearn.geometry.samples import encode
 from spherelearn.geometry.widths import Width
-from spherelearn.models.base import DirectionalEstimator, require_shape
+from spherelearn.models.base import DirectionalEstimator, require_range, require_shape
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.runtime.threads import thread_count
 from spherelearn.smoothing.curve import Columns
@@ -46,8 +46,7 @@ def require_kappas(name: str, value: object, *shape: int) -> None:
     """For `check_state`: raise ValueError unless `value` holds concentrations of this shape."""
     kappas = np.asarray(value)
     require_shape(name, kappas, *shape)
-    if not ((kappas >= 0) & (kappas <= MAX_KAPPA)).all():
-        raise ValueError(f"{name} is out of range.")
+    require_range(name, kappas, 0, MAX_KAPPA)
 
 
 def training_rows(

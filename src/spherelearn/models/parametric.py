@@ -22,6 +22,7 @@ from spherelearn.models.base import (
     ProbabilityInterval,
     all_or_nothing,
     encode_labels,
+    require_range,
     require_shape,
     softmax,
 )
@@ -35,7 +36,6 @@ _FAR_LEVEL = 0.999
 _RESAMPLES = 100
 _MOST_SIMULATED_ROWS = 300
 _MOST_NAMES = 5
-_LARGEST_PARAMETER = 1e100
 _LARGEST_TOTAL = 1e154
 
 
@@ -63,15 +63,6 @@ def report_borrowing(classes: NDArray[Any]) -> None:
             "Too few distinct rows to measure the spread of %s; the average spread is used.",
             name_classes(classes),
         )
-
-
-def require_range(
-    name: str, value: ArrayLike, low: float = -_LARGEST_PARAMETER, high: float = _LARGEST_PARAMETER
-) -> None:
-    """For `check_state`: raise ValueError unless all of `value` lies between these limits."""
-    values = np.asarray(value)
-    if not ((values >= low) & (values <= high)).all():
-        raise ValueError(f"{name} is out of range.")
 
 
 def require_unit_rows(name: str, value: Floats, *shape: int) -> None:

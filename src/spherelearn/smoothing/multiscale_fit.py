@@ -89,8 +89,15 @@ class _HeldOutSums:
     For the widest level, which awaits its power, every class's sum is kept.
     """
 
-    def __init__(self, smoother: Smoother, targets: Targets, kappas: Floats, floor: float) -> None:
-        sums, groups, remaining = smoother.sums, targets.groups, Remaining(smoother)
+    def __init__(
+        self,
+        smoother: Smoother,
+        targets: Targets,
+        kappas: Floats,
+        floor: float,
+        remaining: Remaining,
+    ) -> None:
+        sums, groups = smoother.sums, targets.groups
         assert groups is not None
         self._labels, self._shares = targets.labels, smoother.class_shares
         self._own, self._totals = np.empty((2, len(kappas), len(groups)))
@@ -141,7 +148,7 @@ def _penalty(totals: Floats, row_weight: float, dimension: int) -> tuple[Floats,
 
 
 def _fit_location_alpha(
-    smoother: Smoother, sample: HeldOutSample, rule: MultiscaleRule
+    smoother: Smoother, sample: HeldOutSample, rule: MultiscaleRule, remaining: Remaining
 ) -> float | None:
     """For a last level that sees only the same location, from rows whose location has others."""
     sources = smoother.sources
@@ -155,7 +162,7 @@ def _fit_location_alpha(
     one_row = targets.weights / counts
     own_here = targets.weights - one_row
     all_here = np.bincount(sources.groups, sources.weights)[targets.groups] - one_row
-    held_out = _HeldOutSums(smoother, targets, rule.kappas, float(rule.alphas.min()))
+    held_out = _HeldOutSums(smoother, targets, rule.kappas, float(rule.alphas.min()), remaining)
     own, totals = held_out.at_power(rule.power)
     # Each end of an axis has half of its weight.
     near = 0.5 if smoother.axial else 1.0
@@ -177,7 +184,8 @@ def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) ->
     kappas, shares = choose_ladder(smoother, sample, scales), smoother.class_shares
     targets = sample.targets.take(np.flatnonzero(scorable(smoother, sample.targets)))
     targets, row_weight = targets.at_most(_most_targets(smoother)), 1 / sample.independent_rows
-    held_out = _HeldOutSums(smoother, targets, kappas, _SMALLEST_ALPHA_IN_ROWS * row_weight)
+    floor, remaining = _SMALLEST_ALPHA_IN_ROWS * row_weight, Remaining(smoother)
+    held_out = _HeldOutSums(smoother, targets, kappas, floor, remaining)
 
     few, weights = targets.subset(max(_VALUES_FOR_THE_POWER // smoother.n_classes, 1000))
     widest = held_out.widest.take(few, axis=1)
@@ -196,5 +204,5 @@ def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) ->
     locations = sample.locations
     is_revisited = locations.has_repeats and locations.is_exact and locations.grid_step is None
     if sample.by_location and is_revisited and smoother.noise is None:
-        location_alpha = _fit_location_alpha(smoother, sample, rule)
+        location_alpha = _fit_location_alpha(smoother, sample, rule, remaining)
     return MultiscaleFit(rule, evidence.importances(rule.alphas), location_alpha)

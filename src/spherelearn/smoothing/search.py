@@ -104,7 +104,8 @@ def _descend(curve: Curve, plan: Plan) -> float:
     stride, moves = _FIRST_STRIDE, 0
     while True:
         start = curve.octaves[curve.best]
-        is_open = np.abs(np.abs(curve.bracket(curve.best) - start) - stride) >= stride
+        gaps = np.abs(curve.bracket(curve.best) - start)
+        is_open = (gaps == 0) | (gaps >= 2 * stride)
         curve.add(np.clip(start + np.array([-stride, stride])[is_open], *plan.limits))
         if curve.octaves[curve.best] == start:
             break

@@ -128,9 +128,9 @@ class _DenseBlock:
         log_scale[np.isinf(log_scale)] = 0.0
         terms -= log_scale[:, None]
         # The exponential is many times slower where it underflows.
-        counts = terms > _NEGLIGIBLE_LOG
+        matters = terms > _NEGLIGIBLE_LOG
         np.exp(np.maximum(terms, _NEGLIGIBLE_LOG, out=terms), out=terms)
-        terms *= counts
+        terms *= matters
         terms *= method.weights[:-_SPARE]
         values = np.zeros((len(method.class_ends), len(terms)))
         values[method.present] = np.add.reduceat(terms, method.starts, axis=1).T

@@ -149,7 +149,7 @@ class KernelSums:
 
     def map(self, function: Callable[[Block], Result], blocks: list[Block]) -> list[Result]:
         """Apply `function` to every block, on threads."""
-        with single_threaded_blas() if len(blocks) > 1 else nullcontext():
+        with single_threaded_blas() if self.is_dense and len(blocks) > 1 else nullcontext():
             return map_in_threads(function, blocks, self.n_jobs, "Summing kernels")
 
     def collect(

@@ -47,7 +47,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def scratch_space(count: int) -> Floats:
-    """Values that start on a cache line, where vector loads and stores are twice as quick."""
+    """Zeros that start on a cache line, where vector loads and stores are twice as quick."""
     padded = np.zeros(count + EXP_BATCH + LANES)
     return padded[-padded.ctypes.data // 8 % LANES :]
 

@@ -22,8 +22,8 @@ class OwnGroups:
     def __init__(self, problem: Problem, keys: Integers) -> None:
         assert problem.groups is not None
         self._problem, self._keys, self._members = problem, keys, Members(problem.groups)
-        # The last entry is an empty group, which the group -1 refers to.
-        sizes = np.append(np.bincount(problem.groups), 0)
+        # One more than there are, for the empty group that -1 refers to.
+        sizes = self._members.sizes(np.arange(problem.groups.max() + 2))
         self._large = np.flatnonzero(sizes > _LARGEST_LISTED_GROUP)
         self._roots = np.full(len(sizes), -1)
         self._roots[self._large] = np.arange(len(self._large))

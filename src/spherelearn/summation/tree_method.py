@@ -47,12 +47,15 @@ class TreeMethod:
         self.problem = problem = replace(
             problem, points=points, weights=weights, labels=labels, groups=groups
         )
-        self.sources = index_sources(problem, keys)
-        self.own_groups = None if groups is None else OwnGroups(problem, keys)
+        self.sources, self._keys = index_sources(problem, keys), keys
         is_global = on_sphere and self.sources.nodes[0]["variance"] > _GLOBAL_VARIANCE
         self.harmonics = None
         if problem.may_approximate and is_global:
             self.harmonics = Harmonics(problem, keys)
+
+    @cached_property
+    def own_groups(self) -> OwnGroups:
+        return OwnGroups(self.problem, self._keys)
 
     def series(self, query: Query, tolerances: Floats) -> tuple[Floats, float] | None:
         """The harmonic series to use, if that is the quickest way."""
@@ -162,9 +165,9 @@ class _TreeBlock:
         sums, pending = self._empty_sums(), tolerances < 1
         errors = self._sums_of_all(query, tolerances, sums.values)
         if errors is not None:
-            if self.groups is not None and (own_groups := self.method.own_groups):
+            if self.groups is not None:
                 strict, found = tolerances / _CANCELLATION_MARGIN, np.isfinite(errors).nonzero()[0]
-                own_groups.subtract(
+                self.method.own_groups.subtract(
                     query, self._points, self.groups, strict, found, sums.values, errors
                 )
             accurate = errors <= tolerances * (sums.values.sum(axis=0) + query.floor)
