@@ -27,8 +27,8 @@ from spherelearn.summation.chebyshev import (
     place_grid,
 )
 from spherelearn.summation.lanes import LANES, Lanes, broadcast, lane, load, scratch_space, store
+from spherelearn.summation.packets import Query
 from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes
-from spherelearn.summation.walk import Query
 
 FEWEST_TARGETS = 48
 _LEAST_SAVING = 1.6

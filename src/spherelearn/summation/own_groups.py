@@ -7,8 +7,9 @@ import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.summation.blocks import Members, Problem
+from spherelearn.summation.packets import Query
 from spherelearn.summation.sources import Sources, index_sources
-from spherelearn.summation.walk import Query, walk_unscaled
+from spherelearn.summation.walk import walk_unscaled
 
 _LARGEST_LISTED_GROUP = 8
 

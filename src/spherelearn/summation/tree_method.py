@@ -14,10 +14,11 @@ from spherelearn.summation.harmonics import NARROWEST_KAPPA, Harmonics
 from spherelearn.summation.interpolation import FEWEST_TARGETS, interpolate
 from spherelearn.summation.lanes import LANES
 from spherelearn.summation.own_groups import OwnGroups
+from spherelearn.summation.packets import Query
 from spherelearn.summation.quadtree import Nodes, build_quadtree
 from spherelearn.summation.shapes import VMF
 from spherelearn.summation.sources import index_sources
-from spherelearn.summation.walk import Query, walk, walk_unscaled
+from spherelearn.summation.walk import walk, walk_unscaled
 
 _GLOBAL_VARIANCE = 0.1
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1024, 32768

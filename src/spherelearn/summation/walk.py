@@ -22,7 +22,6 @@ from spherelearn.summation.lanes import (
     any_lane,
     broadcast,
     exp2_above,
-    exp2_in_place,
     lane,
     load,
     log2_above,
@@ -32,13 +31,23 @@ from spherelearn.summation.lanes import (
     store,
     where,
 )
+from spherelearn.summation.packets import (
+    LOG2_E,
+    LONGEST_RUN,
+    NOTHING,
+    Packet,
+    Query,
+    Run,
+    add_rows,
+    distance_to_row,
+    log2_kernel,
+    squared_distance,
+)
 from spherelearn.summation.proxies import GRADES, ORDERS
 from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes
-from spherelearn.summation.shapes import EPANECHNIKOV, HALF_GAUSSIAN, VMF
+from spherelearn.summation.shapes import HALF_GAUSSIAN, VMF
 from spherelearn.summation.sources import Sources
 
-_LOG2_E = math.log2(math.e)
-_NOTHING = -1e300
 # The first walk stops within this many bits of the largest term.
 _SURVEY_SLACK = 3.0
 _SHARE_OF_ALLOWANCE = 1 / 5
@@ -47,20 +56,8 @@ _LEBESGUE = 8.0
 # Below this tolerance the quick exponential would use too much of the allowance.
 _QUICK_TOLERANCE = 1e-8
 _PACKET_FIELDS = 5
-# The kernel values of this many rows stay in the first-level cache.
-_RUN = 132
-_LONGEST_RUN = max(_RUN, int(ORDERS[-1]) ** 2)
 _FEW_ROWS, _SMALL_VARIANCE = 200, 1.5
 _ONE_TREE = np.empty(0, np.int64)
-
-
-class Query(NamedTuple):
-    """Each sum may err by its target's tolerance times (the total over classes + `floor`)."""
-
-    kappa: float
-    shape: int
-    floor: float
-    precise: bool = False
 
 
 class _Scratch(NamedTuple):
@@ -71,31 +68,8 @@ class _Scratch(NamedTuple):
     sums: Floats
 
 
-class _Run(NamedTuple):
-    """Consecutive rows, which open with this many classes' weights on one and the same grid."""
-
-    start: int
-    stop: int
-    grids: int
-    grid_size: int
-
-
-class _Packet(NamedTuple):
-    x: Lanes
-    y: Lanes
-    z: Lanes
-    group: Lanes
-    root: int
-
-
 @subroutine
-def _squared_distance(packet: _Packet, x: float, y: float, z: float) -> Lanes:
-    dx, dy, dz = packet.x - x, packet.y - y, packet.z - z
-    return dx * dx + dy * dy + dz * dz
-
-
-@subroutine
-def _squared_gap(packet: _Packet, box: Node) -> Lanes:
+def _squared_gap(packet: Packet, box: Node) -> Lanes:
     dx = packet.x - minimum(maximum(packet.x, box.low_x), box.high_x)
     dy = packet.y - minimum(maximum(packet.y, box.low_y), box.high_y)
     dz = packet.z - minimum(maximum(packet.z, box.low_z), box.high_z)
@@ -103,32 +77,21 @@ def _squared_gap(packet: _Packet, box: Node) -> Lanes:
 
 
 @subroutine
-def _log2_kernel(squared: Lanes, query: Query) -> Lanes:
-    """Exact for the smooth kernels, and an upper bound for the compact ones."""
-    if query.shape == VMF:
-        return squared * (-0.5 * _LOG2_E * query.kappa)
-    t = squared * (0.5 * query.kappa)
-    if query.shape == HALF_GAUSSIAN:
-        return t * t * -_LOG2_E
-    return where(t < 1.0, 0.0, _NOTHING)
-
-
-@subroutine
-def _may_hold_own_group(packet: _Packet, node: Node) -> Lanes:
+def _may_hold_own_group(packet: Packet, node: Node) -> Lanes:
     return (node.lowest_group <= packet.group) & (packet.group <= node.highest_group)
 
 
 @subroutine
-def _log2_ceiling(packet: _Packet, node: Node, query: Query) -> Lanes:
+def _log2_ceiling(packet: Packet, node: Node, query: Query) -> Lanes:
     """An upper bound on what the node adds to each sum."""
-    ceiling = _log2_kernel(_squared_gap(packet, node), query) + node.log2_weight
+    ceiling = log2_kernel(_squared_gap(packet, node), query) + node.log2_weight
     if node.lowest_group == node.highest_group:
-        return where(packet.group == node.lowest_group, _NOTHING, ceiling)
+        return where(packet.group == node.lowest_group, NOTHING, ceiling)
     return ceiling
 
 
 @subroutine
-def _push_children(packet: _Packet, nodes: Nodes, node: Node, stack: Integers, height: int) -> int:
+def _push_children(packet: Packet, nodes: Nodes, node: Node, stack: Integers, height: int) -> int:
     """Put the child nearest to the packet on top, since it does most to tighten the bounds."""
     x, y, z = lane(packet.x, LANES // 2), lane(packet.y, LANES // 2), lane(packet.z, LANES // 2)
     nearest, least = height, np.inf
@@ -143,10 +106,10 @@ def _push_children(packet: _Packet, nodes: Nodes, node: Node, stack: Integers, h
 
 
 @subroutine
-def _survey(packet: _Packet, sources: Sources, query: Query, stack: Integers) -> Lanes:
+def _survey(packet: Packet, sources: Sources, query: Query, stack: Integers) -> Lanes:
     """Log2 of a lower bound on each sum plus the floor, which no single term far exceeds."""
     nodes, rows = sources.nodes, sources.rows
-    best = broadcast(math.log2(query.floor) if query.floor > 0 else _NOTHING)
+    best = broadcast(math.log2(query.floor) if query.floor > 0 else NOTHING)
     stack[0], height = packet.root, 1
     while height:
         height -= 1
@@ -154,8 +117,8 @@ def _survey(packet: _Packet, sources: Sources, query: Query, stack: Integers) ->
         ceiling = _log2_ceiling(packet, node, query)
         if query.shape == VMF:
             # By Jensen's inequality, the kernel at the mean squared distance is a lower bound.
-            squared = _squared_distance(packet, node.mean_x, node.mean_y, node.mean_z)
-            bound = _log2_kernel(squared + node.variance, query) + node.log2_weight
+            squared = squared_distance(packet, node.mean_x, node.mean_y, node.mean_z)
+            bound = log2_kernel(squared + node.variance, query) + node.log2_weight
             best = where(_may_hold_own_group(packet, node), best, maximum(best, bound))
         if not any_lane(ceiling > best + _SURVEY_SLACK):
             continue
@@ -163,103 +126,20 @@ def _survey(packet: _Packet, sources: Sources, query: Query, stack: Integers) ->
             height = _push_children(packet, nodes, node, stack, height)
             continue
         for row in range(node.start, node.stop):
-            squared = _distance_to_row(packet, rows, np.uint64(row))
+            squared = distance_to_row(packet, rows, np.uint64(row))
             log2_weight = log2_above(broadcast(abs(rows[row, 3]))) - 0.09
-            term = _log2_kernel(squared, query) + log2_weight
+            term = log2_kernel(squared, query) + log2_weight
             best = where(packet.group == sources.groups[row], best, maximum(best, term))
     return best
 
 
 @subroutine
-def _distance_to_row(packet: _Packet, rows: Floats, row: np.uint64) -> Lanes:
-    return _squared_distance(packet, rows[row, 0], rows[row, 1], rows[row, 2])
-
-
-@subroutine
-def _fill_kernels(
-    packet: _Packet, rows: Floats, query: Query, run: tuple[int, int], scale: Lanes, kernels: Floats
-) -> None:
-    """Short loops over a buffer keep the vector unit busier than one long chain of steps does."""
-    rate = 0.5 * query.kappa
-    if query.shape == VMF or query.shape == HALF_GAUSSIAN:
-        for k in range(run[1] - run[0]):
-            squared = _distance_to_row(packet, rows, np.uint64(run[0] + k))
-            store(kernels, k * LANES, _log2_kernel(squared, query) - scale)
-        exp2_in_place(kernels, (run[1] - run[0]) * LANES, query.precise)
-    else:
-        slope = 1.0 if query.shape == EPANECHNIKOV else 0.0
-        for k in range(run[1] - run[0]):
-            t = _distance_to_row(packet, rows, np.uint64(run[0] + k)) * rate
-            store(kernels, k * LANES, where(t < 1.0, 1.0 - slope * t, 0.0))
-
-
-@subroutine
-def _add_sorted(sources: Sources, start: int, stop: int, kernels: Floats, sums: Floats) -> Lanes:
-    """Add the weighted kernel values to their classes. Quick if the class seldom changes."""
-    # Two partial sums take turns, since each must wait for its previous addition.
-    added = part = other = broadcast(0.0)
-    label = sources.labels[start]
-    for k in range(stop - start):
-        row = np.uint64(start + k)
-        if sources.labels[row] != label:
-            store(sums, label * LANES, load(sums, label * LANES) + (part + other))
-            added, label = added + (part + other), sources.labels[row]
-            part = other = broadcast(0.0)
-        part, other = other, part + load(kernels, k * LANES) * sources.rows[row, 3]
-    store(sums, label * LANES, load(sums, label * LANES) + (part + other))
-    return added + (part + other)
-
-
-@subroutine
-def _add_mixed(sources: Sources, start: int, stop: int, kernels: Floats, sums: Floats) -> Lanes:
-    """`_add_sorted` without its branch, which classes in random order would keep mispredicting."""
-    added = broadcast(0.0)
-    for k in range(stop - start):
-        row = np.uint64(start + k)
-        term, at = load(kernels, k * LANES) * sources.rows[row, 3], sources.labels[row] * LANES
-        store(sums, at, load(sums, at) + term)
-        added += term
-    return added
-
-
-@subroutine
-def _add_rows(
-    packet: _Packet,
-    sources: Sources,
-    query: Query,
-    run: _Run,
-    masked: bool,
-    scale: Lanes,
-    scratch: _Scratch,
-) -> Lanes:
-    """Add a run of rows to the sums of their classes, and return what was added in all."""
-    rows, labels, kernels, sums = sources.rows, sources.labels, scratch.kernels, scratch.sums
-    added = broadcast(0.0)
-    stop = run.start
-    while stop < run.stop:
-        start = stop
-        is_grid = start < run.start + run.grids * run.grid_size
-        stop = start + run.grid_size if is_grid else min(start + _RUN, run.stop)
-        if start == run.start or not is_grid:
-            _fill_kernels(packet, rows, query, (start, stop), scale, kernels)
-        for k in range(stop - start if masked else 0):
-            is_own = packet.group == sources.groups[np.uint64(start + k)]
-            store(kernels, k * LANES, where(is_own, 0.0, load(kernels, k * LANES)))
-        label, is_data = labels[start], start < len(sources.groups)
-        if is_data and (labels[stop - 1] != label) | (labels[(start + stop) >> 1] != label):
-            added += _add_mixed(sources, start, stop, kernels, sums)
-        else:
-            added += _add_sorted(sources, start, stop, kernels, sums)
-    return added
-
-
-@subroutine
 def _choose_proxy(
-    packet: _Packet, proxy: Any, query: Query, log2_weight: Lanes, allowed: Lanes, factors: Floats
+    packet: Packet, proxy: Any, query: Query, log2_weight: Lanes, allowed: Lanes, factors: Floats
 ) -> tuple[int, Lanes]:
     """The cheapest grade whose error is allowed, or -1, and the bound on that error."""
     squared = _squared_gap(packet, proxy) * query.kappa
-    log2_ceiling = log2_weight - squared * (0.5 * _LOG2_E)
+    log2_ceiling = log2_weight - squared * (0.5 * LOG2_E)
     exp_error = PRECISE_EXP_ERROR if query.precise else QUICK_EXP_ERROR
     misplacement = POSITION_ERROR * math.sqrt(query.kappa) * (1.0 + 0.5 * squared)
     rounding = exp2_above(log2_ceiling) * (misplacement + _LEBESGUE * exp_error)
@@ -267,7 +147,7 @@ def _choose_proxy(
         if proxy.stop[grade]:
             order = ORDERS[grade]
             derivative = minimum(
-                squared * (0.25 * _LOG2_E) + 0.5 * LOG2_FACTORIALS[order],
+                squared * (0.25 * LOG2_E) + 0.5 * LOG2_FACTORIALS[order],
                 log2_above(maximum(squared, order)) * (0.5 * order),
             )
             log2_error = derivative + (proxy.log2_error[grade] + factors[grade])
@@ -286,7 +166,7 @@ def _is_compact(node: Node, query: Query) -> bool:
 
 @subroutine
 def _sum_packet(
-    packet: _Packet,
+    packet: Packet,
     tolerance: Lanes,
     sources: Sources,
     query: Query,
@@ -307,7 +187,7 @@ def _sum_packet(
         allowed = maximum(tolerance * maximum(total + floor, least) - error, 0.0)
         allowed *= _SHARE_OF_ALLOWANCE
         log2_ceiling = _log2_ceiling(packet, node, query)
-        ceiling = exp2_above(where(log2_ceiling > _NOTHING, log2_ceiling - scale, _NOTHING))
+        ceiling = exp2_above(where(log2_ceiling > NOTHING, log2_ceiling - scale, NOTHING))
         if not any_lane(ceiling > allowed):
             error += ceiling
             continue
@@ -322,13 +202,13 @@ def _sum_packet(
             error += proxy_error
             proxy = sources.proxies[node.proxy]
             grids, size = proxy.grids[grade] + 0, proxy.grid_size[grade] + 0
-            run = _Run(proxy.start[grade], proxy.stop[grade], grids, size)
+            run = Run(proxy.start[grade], proxy.stop[grade], grids, size)
         elif node.first_child == node.end_child or _is_compact(node, query):
-            run = _Run(node.start + 0, node.stop + 0, 0, 0)
+            run = Run(node.start + 0, node.stop + 0, 0, 0)
         else:
             height = _push_children(packet, sources.nodes, node, stack, height)
             continue
-        total += _add_rows(packet, sources, query, run, masked, scale, scratch)
+        total += add_rows(packet, sources, query, run, masked, scale, scratch.kernels, scratch.sums)
     return scale, error + total * (PRECISE_EXP_ERROR if query.precise else QUICK_EXP_ERROR)
 
 
@@ -363,9 +243,9 @@ def _walk(
                 staged[axis, k] = points[target, axis]
             staged[3, k], staged[4, k] = groups[target], tolerances[target]
         x, y, z = load(staged, 0), load(staged, LANES), load(staged, 2 * LANES)
-        packet = _Packet(x, y, z, load(staged, 3 * LANES), root)
+        packet = Packet(x, y, z, load(staged, 3 * LANES), root)
         scale, error = _sum_packet(packet, load(staged, 4 * LANES), sources, query, scratch)
-        store(staged, 0, scale * (1 / _LOG2_E))
+        store(staged, 0, scale * (1 / LOG2_E))
         store(staged, LANES, error)
         for k in range(count):
             log_scales[chosen[first + k]], errors[chosen[first + k]] = staged[0, k], staged[1, k]
@@ -387,7 +267,7 @@ def _scratch_for(n_classes: int) -> _Scratch:
             np.empty(STACK_SIZE, np.int64),
             np.empty(GRADES),
             np.empty((_PACKET_FIELDS, LANES)),
-            scratch_space(_LONGEST_RUN * LANES),
+            scratch_space(LONGEST_RUN * LANES),
             scratch_space(n_classes * LANES),
         )
         _per_thread.n_classes = n_classes
