@@ -2,6 +2,8 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
+from functools import partial
 
 import dask
 import dask.array as da
@@ -14,6 +16,9 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 import spherelearn as sl
+from spherelearn.dask.files import predict_files
+from spherelearn.io.columns import Request
+from spherelearn.io.folders import list_files
 from tests import referee
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending large graph")
@@ -163,3 +168,26 @@ def test_commands_on_a_folder(client, data, tmp_path):
     assert "3.csv" in failed.stderr
     assert "Traceback" not in failed.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "model", "out"]
+
+
+def test_tasks_that_outlive_a_failure_leave_nothing(data, tmp_path):
+    """A scheduler reports one file's error at once, and cannot stop the tasks already started."""
+    source = tmp_path / "in"
+    (source / "more").mkdir(parents=True)
+    for name in ("1.csv", "more/2.csv"):
+        (source / name).write_text("lat,lon\n10,20\n")
+    model = sl.FisherDiscriminant(coordinates="latlon")
+    model.fit(np.column_stack(sl.to_latlon(data[2])), data[3])
+    started = []
+
+    def fail_at_once(graph, keys, **_):
+        started.extend(partial(dask.get, graph, key) for key in keys)
+        raise ValueError("Another file is bad.")
+
+    with dask.config.set(scheduler=fail_at_once), pytest.raises(ValueError, match="Another file"):
+        predict_files(model, list_files(source), tmp_path / "out", Request(), None)
+    assert len(started) == 2
+    for task in started:
+        with suppress(ValueError):
+            task()
+    assert list(tmp_path.iterdir()) == [source]

@@ -1,8 +1,6 @@
 """Fitting to, and predicting for, a folder of tables. Each file is one task."""
 
 import os
-import shutil
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from functools import reduce
@@ -14,6 +12,7 @@ import numpy as np
 
 from spherelearn.dask.fitting import Model, Part, fit_parts, merge, summarise
 from spherelearn.dask.partitions import as_task, reduce_in_pairs
+from spherelearn.io.atomic import atomic_folder
 from spherelearn.io.columns import Request
 from spherelearn.io.folders import LabelledRows, Layout, blaming
 from spherelearn.io.predictions import predict_file
@@ -95,7 +94,6 @@ def fit_files(model: Model, layout: Layout, files: list[Path], memory: float) ->
 
 
 def _predict_one(model: Any, source: Path, output: Path, *options: Any) -> Counter[str]:
-    output.parent.mkdir(parents=True, exist_ok=True)
     with blaming(source):
         return predict_file(model, source, output, *options)
 
@@ -123,25 +121,13 @@ def predict_files(
     level: float | None,
 ) -> Counter[str]:
     """Write a new folder with one file of predictions for each input, whole or not at all."""
-    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
-        raise ValueError(f"{output} exists already. Name a new folder for the predictions.")
-    if not output.absolute().parent.is_dir():
-        raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
     names, shared = _output_names(files), as_task(model)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=output.absolute().parent))
-    try:
-        folder = scratch / "predictions"
-        folder.mkdir()
-        # Workers that run as another user must be able to reach the folder.
-        shutil.copymode(folder, scratch)
+    with atomic_folder(output) as folder:
+        # No task may make a folder: one that outlived a failure would bring it back.
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
         tasks = [
             dask.delayed(_predict_one)(shared, file, folder / name, request, level)
             for file, name in zip(files, names, strict=True)
         ]
-        counts: Counter[str] = sum(dask.compute(*tasks), Counter())
-        for leftover in folder.rglob(".partial-*"):  # From a worker that died.
-            leftover.unlink()
-        folder.replace(output)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-    return counts
+        return sum(dask.compute(*tasks), Counter())

@@ -1,12 +1,14 @@
-"""Output files that appear whole or not at all."""
+"""Output files and folders that appear whole or not at all."""
 
 import os
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_UNFINISHED = ".partial-"
 
 
 def check_writable(path: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
@@ -36,7 +38,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
                 shutil.copyfileobj(source, sink)
         return
     target = target.resolve()  # Write through a symbolic link.
-    temporary = target.with_name(f".partial-{secrets.token_hex(4)}{Path(path).suffix}")
+    temporary = target.with_name(f"{_UNFINISHED}{secrets.token_hex(4)}{Path(path).suffix}")
     try:
         if target.exists():
             temporary.touch()
@@ -49,3 +51,30 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Give an empty folder for other processes to fill, which becomes `path` if all goes well."""
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise ValueError(f"{path} exists already. Name a new folder.")
+    target = path.resolve()
+    if not target.parent.is_dir():
+        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+    with tempfile.TemporaryDirectory(
+        prefix=_UNFINISHED, dir=target.parent, ignore_cleanup_errors=True
+    ) as scratch:
+        folder = Path(scratch, "filling")
+        folder.mkdir()
+        # Workers that run as another user must be able to reach the folder.
+        shutil.copymode(folder, scratch)
+        try:
+            yield folder
+        except BaseException:
+            # Writers may still be running. Moved, the folder gains no files while it is emptied.
+            with suppress(OSError):  # Windows will not move a folder with open files.
+                folder.rename(Path(scratch, "abandoned"))
+            raise
+        for leftover in folder.rglob(f"{_UNFINISHED}*"):  # From a writer that died.
+            leftover.unlink()
+        folder.replace(target)
