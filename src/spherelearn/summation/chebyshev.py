@@ -18,7 +18,7 @@ from spherelearn.summation.lanes import LANES, Lanes, broadcast, load, store
 from spherelearn.summation.quadtree import Node
 from spherelearn.summation.signed import CURVATURE
 
-MAX_ORDER = 24
+MAX_ORDER = 32
 # A box thinner than this is a line, or a point. Grid points are also misplaced by this much.
 POSITION_ERROR = 5e-16
 
@@ -32,7 +32,7 @@ def _tables() -> tuple[Floats, Floats]:
     return nodes, scales
 
 
-_NODES, _LAGRANGE_SCALES = _tables()
+NODES, _LAGRANGE_SCALES = _tables()
 LOG2_FACTORIALS = np.array([math.log2(math.factorial(p)) for p in range(MAX_ORDER + 1)])
 
 
@@ -62,12 +62,24 @@ def log2_kappa_factor(kappa: float, order: int) -> float:
 
 
 @subroutine
+def gaussian_error(half_width: float, order: int) -> float:
+    """The error bound for a half-width in kernel widths, in units of ``exp(-D^2 / 4)``."""
+    return float(2.0 ** (log2_width_factor(half_width, order) + 0.5 * LOG2_FACTORIALS[order]))
+
+
+@subroutine
+def lebesgue(order_u: int, order_v: int) -> float:
+    """How much interpolation can magnify errors in a grid's values."""
+    return (1 + math.log(order_u) * 2 / math.pi) * (1 + math.log(order_v) * 2 / math.pi)
+
+
+@subroutine
 def place_grid(node: Node, order_u: int, order_v: int, rows: Floats, first: int) -> None:
     """Write the grid's points to `rows`, from row `first`, with v changing fastest."""
     for i in range(order_u):
-        u = node.low_u + 0.5 * (node.high_u - node.low_u) * (1.0 + _NODES[order_u, i])
+        u = node.low_u + 0.5 * (node.high_u - node.low_u) * (1.0 + NODES[order_u, i])
         for j in range(order_v):
-            v = node.low_v + 0.5 * (node.high_v - node.low_v) * (1.0 + _NODES[order_v, j])
+            v = node.low_v + 0.5 * (node.high_v - node.low_v) * (1.0 + NODES[order_v, j])
             from_face(node.face + 0, u, v, rows, first + i * order_v + j)
 
 
@@ -79,16 +91,17 @@ BASIS_SIZE = BASIS_V + MAX_ORDER * LANES
 
 
 @subroutine
-def _lagrange(x: Lanes, low: float, high: float, order: int, basis: Floats, offset: int) -> None:
+def lagrange(x: Lanes, low: float, high: float, order: int, basis: Floats, offset: int) -> None:
+    """Write the Lagrange polynomials of an interval at eight places to `basis`, from `offset`."""
     x = (x - 0.5 * (low + high)) * (2.0 / (high - low + 1e-300))
     product = broadcast(1.0)
     for k in range(order):
         store(basis, offset + k * LANES, product * _LAGRANGE_SCALES[order, k])
-        product *= x - _NODES[order, k]
+        product *= x - NODES[order, k]
     product = broadcast(1.0)
     for k in range(order - 1, -1, -1):
         store(basis, offset + k * LANES, load(basis, offset + k * LANES) * product)
-        product *= x - _NODES[order, k]
+        product *= x - NODES[order, k]
 
 
 @subroutine
@@ -99,5 +112,25 @@ def fill_basis(
     for k in range(LANES):
         basis[k], basis[_V + k] = to_face(rows, min(start + k, stop - 1), node.face + 0)
     u, v = load(basis, 0), load(basis, _V)
-    _lagrange(u, node.low_u, node.high_u, order_u, basis, BASIS_U)
-    _lagrange(v, node.low_v, node.high_v, order_v, basis, BASIS_V)
+    lagrange(u, node.low_u, node.high_u, order_u, basis, BASIS_U)
+    lagrange(v, node.low_v, node.high_v, order_v, basis, BASIS_V)
+
+
+@subroutine
+def evaluate(basis: Floats, heights: Floats, first: int, order_u: int, order_v: int) -> Lanes:
+    """The polynomial through a grid's heights. Three strips at a time keep the vector unit busy."""
+    result, last = broadcast(0.0), order_u - 1
+    for i in range(0, order_u, 3):
+        second, third = first + min(i + 1, last) * order_v, first + min(i + 2, last) * order_v
+        a = b = c = broadcast(0.0)
+        for j in range(order_v):
+            along = load(basis, BASIS_V + j * LANES)
+            a += along * heights[np.uint64(first + i * order_v + j)]
+            b += along * heights[np.uint64(second + j)]
+            c += along * heights[np.uint64(third + j)]
+        result += a * load(basis, BASIS_U + i * LANES)
+        if i < last:
+            result += b * load(basis, BASIS_U + (i + 1) * LANES)
+        if i + 1 < last:
+            result += c * load(basis, BASIS_U + (i + 2) * LANES)
+    return result

@@ -13,7 +13,6 @@ import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.compiled import compiled
-from spherelearn.summation.chebyshev import MAX_ORDER
 from spherelearn.summation.cube import (
     DEPTH,
     cell_of,
@@ -29,6 +28,7 @@ from spherelearn.summation.signed import cell_error
 
 # A cell's key and a class number must fit in one integer.
 FINEST_LEVEL = 22
+_HIGHEST_ORDER = 24
 _CLASS_BITS = 14
 # Half-widths of a cell in kernel widths: for a kappa known in advance, and at the very most.
 _USUAL_WIDTH, _WIDEST = 1.5, 2.0
@@ -75,14 +75,16 @@ class FixedCells:
     """Each face cut into ``4 ** level`` cells, with a Chebyshev grid of `order` a side in each."""
 
     level: int = FINEST_LEVEL
-    order: int = MAX_ORDER
+    order: int = _HIGHEST_ORDER
 
     @classmethod
     def for_kappa(cls, kappa: float, tol: float) -> "FixedCells | None":
         """The fewest points whose error is far below `tol`; None if no cell is small enough."""
-        level = max(math.ceil(math.log2(math.sqrt(kappa + MAX_ORDER) / _USUAL_WIDTH)), 0)
-        orders = (p for p in range(4, MAX_ORDER) if cell_error(level, p, kappa) < tol * _MARGIN)
-        return cls(level, next(orders, MAX_ORDER)) if level <= FINEST_LEVEL else None
+        level = max(math.ceil(math.log2(math.sqrt(kappa + _HIGHEST_ORDER) / _USUAL_WIDTH)), 0)
+        orders = (
+            p for p in range(4, _HIGHEST_ORDER) if cell_error(level, p, kappa) < tol * _MARGIN
+        )
+        return cls(level, next(orders, _HIGHEST_ORDER)) if level <= FINEST_LEVEL else None
 
     @property
     def largest_kappa(self) -> float:

@@ -15,20 +15,20 @@ from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.compiled import compiled, subroutine
 from spherelearn.summation.chebyshev import (
     BASIS_SIZE,
-    BASIS_U,
-    BASIS_V,
     LOG2_FACTORIALS,
     MAX_ORDER,
     POSITION_ERROR,
+    evaluate,
     fill_basis,
     half_widths,
+    lebesgue,
     log2_kappa_factor,
     log2_width_factor,
     place_grid,
 )
-from spherelearn.summation.lanes import LANES, Lanes, broadcast, lane, load, scratch_space, store
+from spherelearn.summation.lanes import LANES, lane, scratch_space, store
 from spherelearn.summation.packets import Query
-from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes
+from spherelearn.summation.quadtree import STACK_SIZE, Node, Nodes, push_children, squared_gap
 
 FEWEST_TARGETS = 48
 _LEAST_SAVING = 1.6
@@ -60,14 +60,6 @@ def _order_for(half_width: float, kappa: float, log2_tolerance: float) -> tuple[
 
 
 @subroutine
-def _squared_gap(a: Node, b: Node) -> float:
-    dx = max(max(a.low_x - b.high_x, b.low_x - a.high_x), 0.0)
-    dy = max(max(a.low_y - b.high_y, b.low_y - a.high_y), 0.0)
-    dz = max(max(a.low_z - b.high_z, b.low_z - a.high_z), 0.0)
-    return float(dx * dx + dy * dy + dz * dz)
-
-
-@subroutine
 def _mass_around(cell: Node, nodes: Nodes, kappa: float, stack: Integers) -> float:
     """A bound on the sum of ``weight exp(-D^2 / 4)``; infinite if no source is near the cell."""
     mass, nearest = 0.0, np.inf
@@ -75,16 +67,23 @@ def _mass_around(cell: Node, nodes: Nodes, kappa: float, stack: Integers) -> flo
     while height:
         height -= 1
         node = nodes[stack[height]]
-        squared = kappa * _squared_gap(cell, node)
+        squared = kappa * squared_gap(cell, node)
         term = node.weight * math.exp(-0.25 * min(squared, _NEGLIGIBLE_DISTANCE**2))
         is_small = kappa * node.variance < 0.5 or node.first_child == node.end_child
         if is_small or squared > _NEGLIGIBLE_DISTANCE**2 or term < 0.01 * mass:
             mass, nearest = mass + term, min(nearest, squared)
         else:
-            for child in range(node.first_child, node.end_child):
-                stack[height] = child
-                height += 1
+            height = push_children(node, stack, height)
     return mass if nearest < _FARTHEST**2 else np.inf
+
+
+@subroutine
+def asked_of(cell: Node, tolerances: Floats) -> tuple[int, float]:
+    """How many of a cell's targets need an answer, and the least of their tolerances."""
+    count, tolerance = 0, 1.0
+    for row in range(cell.start, cell.stop):
+        count, tolerance = count + (tolerances[row] < 1), min(tolerance, tolerances[row])
+    return count, tolerance
 
 
 @compiled
@@ -109,9 +108,7 @@ def _plan(
             continue
         half_u, half_v = half_widths(node)
         if node.face >= 0 and max(half_u, half_v) * math.sqrt(kappa) <= _WIDEST:
-            count, tolerance = 0, 1.0
-            for row in range(node.start, node.stop):
-                count, tolerance = count + (tolerances[row] < 1), min(tolerance, tolerances[row])
+            count, tolerance = asked_of(node, tolerances)
             # The more targets share a grid, the cheaper it is to spare them a second sum.
             tolerance /= max(min(count / 256, 1000.0, tolerance / _TIGHTEST), 16.0)
             order_u, error_u = _order_for(half_u, kappa, math.log2(tolerance) - 2)
@@ -129,30 +126,8 @@ def _plan(
                         grid_tolerances[point] = tolerance
                     n_cells, n_points = n_cells + 1, n_points + size
                 continue
-        for child in range(node.first_child, node.end_child):
-            stack[height] = child
-            height += 1
+        height = push_children(node, stack, height)
     return n_cells, n_points
-
-
-@subroutine
-def _evaluate(basis: Floats, heights: Floats, first: int, order_u: int, order_v: int) -> Lanes:
-    """The polynomial through a grid's heights. Three strips at a time keep the vector unit busy."""
-    result, last = broadcast(0.0), order_u - 1
-    for i in range(0, order_u, 3):
-        second, third = first + min(i + 1, last) * order_v, first + min(i + 2, last) * order_v
-        a = b = c = broadcast(0.0)
-        for j in range(order_v):
-            along = load(basis, BASIS_V + j * LANES)
-            a += along * heights[np.uint64(first + i * order_v + j)]
-            b += along * heights[np.uint64(second + j)]
-            c += along * heights[np.uint64(third + j)]
-        result += a * load(basis, BASIS_U + i * LANES)
-        if i < last:
-            result += b * load(basis, BASIS_U + (i + 1) * LANES)
-        if i + 1 < last:
-            result += c * load(basis, BASIS_U + (i + 2) * LANES)
-    return result
 
 
 @compiled
@@ -187,7 +162,7 @@ def _interpolate(
             count = min(LANES, node.stop - first)
             for slot in range(n_present):
                 label = present[slot]
-                result = _evaluate(basis, grid_values[label], cell.first, order_u, order_v)
+                result = evaluate(basis, grid_values[label], cell.first, order_u, order_v)
                 if count == LANES:
                     store(values, label * len(points) + first, result)
                     continue
@@ -196,9 +171,9 @@ def _interpolate(
         worst = 0.0
         for point in range(cell.first, end):
             worst = max(worst, grid_errors[point])
-        lebesgue = (1 + math.log(order_u) * 2 / math.pi) * (1 + math.log(order_v) * 2 / math.pi)
+        error = cell.error + lebesgue(order_u, order_v) * (worst + skipped)
         for row in range(node.start, node.stop):
-            errors[row] = cell.error + lebesgue * (worst + skipped)
+            errors[row] = error
 
 
 def interpolate(
@@ -209,10 +184,11 @@ def interpolate(
     points: Floats,
     tolerances: Floats,
     values: Floats,
-) -> Floats | None:
+    errors: Floats,
+) -> None:
     """Fill the columns of `values` that lie in crowded cells, with nothing left out or scaled.
 
-    Returns every target's error bound, infinite outside those cells; or None if there are none.
+    Their bounds go in `errors`. Targets with a tolerance of 1 or more need no answer.
     """
     cells = np.empty(len(points) // FEWEST_TARGETS, _CELL)
     grid, grid_tolerances = np.empty(points.shape), np.empty(len(points))
@@ -221,12 +197,10 @@ def interpolate(
         targets, sources, query.kappa, tolerances, stacks, cells, grid, grid_tolerances
     )
     if not n_cells:
-        return None
+        return
     grid_values = np.zeros((len(values), size))
     grid_errors = sum_at(query, grid[:size], grid_tolerances[:size], np.arange(size), grid_values)
-    errors = np.full(len(points), np.inf)
     scratch = scratch_space(BASIS_SIZE), np.empty(len(values), np.int64)
     _interpolate(
         targets, points, cells[:n_cells], grid_values, grid_errors, scratch, values, errors
     )
-    return errors

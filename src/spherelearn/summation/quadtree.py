@@ -66,6 +66,24 @@ def _split(keys: Integers, links: NDArray[np.int32], n_roots: int) -> int:
 
 
 @subroutine
+def push_children(node: Node, stack: Integers, height: int) -> int:
+    """Returns the stack's new height."""
+    for child in range(node.first_child, node.end_child):
+        stack[height] = child
+        height += 1
+    return height
+
+
+@subroutine
+def squared_gap(a: Node, b: Node) -> float:
+    """Between the boxes of two nodes."""
+    dx = max(max(a.low_x - b.high_x, b.low_x - a.high_x), 0.0)
+    dy = max(max(a.low_y - b.high_y, b.low_y - a.high_y), 0.0)
+    dz = max(max(a.low_z - b.high_z, b.low_z - a.high_z), 0.0)
+    return float(dx * dx + dy * dy + dz * dz)
+
+
+@subroutine
 def _enclose(node: Node, low: tuple[float, ...], high: tuple[float, ...]) -> None:
     """Widen the node's ranges of x, y, z, u, v and group."""
     node.low_x, node.high_x = min(node.low_x, low[0]), max(node.high_x, high[0])
@@ -152,3 +170,8 @@ def build_quadtree(
     nodes = np.zeros(_split(keys, links, len(stops)), NODE)
     _measure(links, points, weights, groups, nodes)
     return nodes
+
+
+def tightest_crowd(nodes: Nodes, rows: int) -> float:
+    """The least variance of any node with so many rows."""
+    return float(nodes["variance"][nodes["stop"] - nodes["start"] >= rows].min(initial=4.0))

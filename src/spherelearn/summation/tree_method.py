@@ -15,7 +15,8 @@ from spherelearn.summation.interpolation import FEWEST_TARGETS, interpolate
 from spherelearn.summation.lanes import LANES
 from spherelearn.summation.own_groups import OwnGroups
 from spherelearn.summation.packets import Query
-from spherelearn.summation.quadtree import Nodes, build_quadtree
+from spherelearn.summation.quadtree import Nodes, build_quadtree, tightest_crowd
+from spherelearn.summation.separable import narrowest_kappa, sum_separably
 from spherelearn.summation.shapes import VMF
 from spherelearn.summation.sources import index_sources
 from spherelearn.summation.walk import walk, walk_unscaled
@@ -50,6 +51,8 @@ class TreeMethod:
         )
         self.sources, self._keys = index_sources(problem, keys), keys
         is_global = on_sphere and self.sources.nodes[0]["variance"] > _GLOBAL_VARIANCE
+        # On the circle a proxy has so few points that a walk is quicker.
+        self.is_separable = on_sphere and not problem.is_signed
         self.harmonics = None
         if problem.may_approximate and is_global:
             self.harmonics = Harmonics(problem, keys)
@@ -70,8 +73,7 @@ class TreeMethod:
 
     @cached_property
     def _tightest_crowd(self) -> float:
-        nodes = self.sources.nodes
-        return float(nodes["variance"][nodes["stop"] - nodes["start"] > _CROWD].min(initial=4.0))
+        return tightest_crowd(self.sources.nodes, _CROWD)
 
     def sum_unscaled(
         self, query: Query, points: Floats, tolerances: Floats, chosen: Integers, values: Floats
@@ -138,6 +140,10 @@ class _TreeBlock:
     def _tree(self) -> Nodes:
         return build_quadtree(self.keys, self._points, self._no_groups, self._no_groups)
 
+    @cached_property
+    def _narrowest_separable(self) -> float:
+        return narrowest_kappa(self._tree) if self.method.is_separable else 0.0
+
     def ladder(self, kappas: Floats) -> Ladder:
         problem = self.method.problem
         assert problem.shape is not None
@@ -202,18 +208,19 @@ class _TreeBlock:
 
     def _sums_of_all(self, query: Query, tolerances: Floats, values: Floats) -> Floats | None:
         """Fill in unscaled sums with nothing left out, where they help; return their errors."""
-        method, errors = self.method, None
+        method, errors = self.method, np.full(len(self.rows), np.inf)
         if not method.problem.may_approximate:
             return None
         if len(self.rows) >= FEWEST_TARGETS:
-            sources = method.sources.nodes, method.sum_unscaled
-            errors = interpolate(*sources, query, self._tree, self._points, tolerances, values)
+            sources, targets, unmet = method.sources, (self._tree, self._points), tolerances
+            if query.kappa < self._narrowest_separable:
+                sum_separably(sources, query.kappa, *targets, tolerances, values, errors)
+                unmet = np.where(np.isinf(errors), tolerances, 1.0)
+            interpolate(sources.nodes, method.sum_unscaled, query, *targets, unmet, values, errors)
         if self.groups is not None and method.should_subtract(query.kappa):
             tolerances = np.where(tolerances < 1, tolerances / _CANCELLATION_MARGIN, tolerances)
         elif method.series(query, tolerances) is None:
-            return errors
-        if errors is None:
-            errors = np.full(len(self.rows), np.inf)
+            return errors if errors.min() < np.inf else None
         rest = np.flatnonzero(np.isinf(errors) & (tolerances < 1))
         if rest.size:
             errors[rest] = method.sum_unscaled(query, self._points, tolerances, rest, values)

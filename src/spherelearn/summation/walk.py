@@ -91,7 +91,9 @@ def _log2_ceiling(packet: Packet, node: Node, query: Query) -> Lanes:
 
 
 @subroutine
-def _push_children(packet: Packet, nodes: Nodes, node: Node, stack: Integers, height: int) -> int:
+def _push_nearest_last(
+    packet: Packet, nodes: Nodes, node: Node, stack: Integers, height: int
+) -> int:
     """Put the child nearest to the packet on top, since it does most to tighten the bounds."""
     x, y, z = lane(packet.x, LANES // 2), lane(packet.y, LANES // 2), lane(packet.z, LANES // 2)
     nearest, least = height, np.inf
@@ -123,7 +125,7 @@ def _survey(packet: Packet, sources: Sources, query: Query, stack: Integers) -> 
         if not any_lane(ceiling > best + _SURVEY_SLACK):
             continue
         if node.first_child < node.end_child:
-            height = _push_children(packet, nodes, node, stack, height)
+            height = _push_nearest_last(packet, nodes, node, stack, height)
             continue
         for row in range(node.start, node.stop):
             squared = distance_to_row(packet, rows, np.uint64(row))
@@ -206,7 +208,7 @@ def _sum_packet(
         elif node.first_child == node.end_child or _is_compact(node, query):
             run = Run(node.start + 0, node.stop + 0, 0, 0)
         else:
-            height = _push_children(packet, sources.nodes, node, stack, height)
+            height = _push_nearest_last(packet, sources.nodes, node, stack, height)
             continue
         total += add_rows(packet, sources, query, run, masked, scale, scratch.kernels, scratch.sums)
     return scale, error + total * (PRECISE_EXP_ERROR if query.precise else QUICK_EXP_ERROR)
