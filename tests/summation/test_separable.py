@@ -4,8 +4,10 @@ from hypothesis import strategies as st
 
 from spherelearn.summation import KernelSums
 from spherelearn.summation.cube import morton_order
+from spherelearn.summation.packets import Query
 from spherelearn.summation.quadtree import build_quadtree
 from spherelearn.summation.separable import sum_separably
+from spherelearn.summation.shapes import VMF
 from tests import referee
 from tests.summation.test_engine import assert_promise, class_log_sums, seeds
 
@@ -30,7 +32,8 @@ def test_patches_answer_most_of_a_crowd_within_their_bound(seed, kappa, tol, n_c
     targets, ones = targets[order], np.ones(len(order))
     values, errors = np.zeros((n_classes, len(order))), ones * np.inf
     cells = build_quadtree(keys, targets, ones, ones)
-    sum_separably(sources, kappa, cells, targets, ones * tol, values, errors)
+    query = Query(kappa, VMF, rng.choice([0.0, 0.0, weights.sum()]))
+    sum_separably(sources, query, cells, targets, ones * tol, values, errors)
 
     answered = np.flatnonzero(np.isfinite(errors))
     assert len(answered) > 2000

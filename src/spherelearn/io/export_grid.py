@@ -16,7 +16,7 @@ from spherelearn.geometry.grids import Box, cell_centres
 from spherelearn.io.atomic import atomic_path
 from spherelearn.io.writers import Rows, write_rows
 from spherelearn.models.base import DirectionalClassifier
-from spherelearn.models.probing import blocks, footprint
+from spherelearn.models.probing import footprint
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.threads import spans
@@ -54,7 +54,7 @@ class _Grid:
         """For each band of the first axis: its span, its cells' coordinates and their values."""
         first, *others = self.axes.values()
         per_row = math.prod(self.shape[1:])
-        bands = spans(len(first), max(blocks(model, MAX_CELLS)[0].stop // per_row, 1))
+        bands = spans(len(first), max(model.rows_at_once() // per_row, 1))
         for band in track(bands, "Writing the grid", len(bands)):
             mesh = [axis.ravel() for axis in np.meshgrid(first[band], *others, indexing="ij")]
             in_order = self.coordinates == "angle" or _AXES[self.coordinates][2]

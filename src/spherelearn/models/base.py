@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -15,13 +15,15 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, check_column_order, to_points
 from spherelearn.geometry.samples import check_weights, encode, total_by
 from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
+from spherelearn.runtime.progress import track
 from spherelearn.runtime.threads import spans
 
 Priors: TypeAlias = ArrayLike | Mapping[Any, float] | str | None
+Batch: TypeAlias = slice | Integers
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 MAX_CLASSES = 10_000
-_PROBABILITIES_AT_ONCE = 2**24
+_ANSWERS_AT_ONCE = 2**24
 _LARGEST_PARAMETER = 1e100
 # Arrays of Booleans, integers or text need no closer look to be labels.
 _LABEL_KINDS = "biuU"
@@ -105,6 +107,10 @@ class DirectionalEstimator(BaseEstimator, ABC):
     def check_state(self) -> None:
         """Raise ValueError unless the fitted attributes are consistent, as after loading a file."""
 
+    def rows_at_once(self) -> int:
+        """How many rows' answers fit in a fixed amount of memory."""
+        return _ANSWERS_AT_ONCE // max(len(getattr(self, "classes_", ())), 16)
+
     def _points(self, X: Any, *, reset: bool) -> Floats:
         if not hasattr(X, "ndim") and isinstance(X, list | tuple | range):
             X = np.asarray(X)
@@ -161,6 +167,19 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
         """`predict_proba` for unit rows."""
         return softmax(self._log_scores(points))
 
+    def proba_in_batches(self, points: Floats) -> Iterator[tuple[Batch, Floats]]:
+        """Some of the rows and their probabilities, in turn, in a fixed amount of memory."""
+        size = self.rows_at_once()
+        if len(points) <= size:
+            yield slice(None), self.proba_at(points)
+            return
+        batches = self._batches(points, size)
+        for rows in track(batches, "Classifying", len(batches)):
+            yield rows, self.proba_at(points[rows])
+
+    def _batches(self, points: Floats, size: int) -> Sequence[Batch]:
+        return spans(len(points), size)
+
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability of each class, shape (n, classes), in the order of `classes_`."""
         return self.proba_at(self._query_points(X))
@@ -174,8 +193,9 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The most probable class of each row."""
         points = self._query_points(X)
-        parts = spans(len(points), _PROBABILITIES_AT_ONCE // len(self.classes_))
-        best = np.concatenate([self.proba_at(points[part]).argmax(axis=1) for part in parts])
+        best = np.empty(len(points), np.int64)
+        for rows, table in self.proba_in_batches(points):
+            best[rows] = table.argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def predict_interval(

@@ -1,5 +1,6 @@
 """What the two kernel classifiers share."""
 
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spherelearn.geometry.samples import total_by
-from spherelearn.models.base import DirectionalClassifier, ProbabilityInterval, require_shape
+from spherelearn.models.base import Batch, DirectionalClassifier, ProbabilityInterval, require_shape
 from spherelearn.models.kernel_base import training_rows
 from spherelearn.models.kernel_batches import BatchKernelEstimator
 from spherelearn.runtime.arrays import Floats
@@ -49,6 +50,9 @@ class KernelRule(BatchKernelEstimator, DirectionalClassifier):
 
     def _class_factors(self) -> Floats:
         return np.asarray(self.priors_ / np.where(self.class_weights_ > 0, self.class_weights_, 1))
+
+    def _batches(self, points: Floats, size: int) -> Sequence[Batch]:
+        return self._smoother().sums.batches(points, size)
 
     def check_state(self) -> None:
         for name in ("priors_", "class_weights_", "class_sizes_"):

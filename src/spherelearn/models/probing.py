@@ -7,12 +7,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from spherelearn.geometry.coordinates import to_points
-from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
+from spherelearn.models.base import DirectionalClassifier
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.runtime.progress import track
-from spherelearn.runtime.threads import spans
 
-_VALUES_IN_A_BLOCK = 2**23
 _SIMULATED_ROWS = 2000
 
 
@@ -83,30 +80,21 @@ def class_number(model: DirectionalClassifier, label: object) -> int:
     return names.index(str(label))
 
 
-def blocks(model: DirectionalEstimator, count: int) -> list[slice]:
-    """Cut `count` points into blocks whose answers fit in a fixed amount of memory."""
-    return spans(count, _VALUES_IN_A_BLOCK // max(len(getattr(model, "classes_", ())), 8))
-
-
 def decide(model: DirectionalClassifier, points: Floats) -> Decisions:
     """Classify unit rows, never holding every class's probability at every point."""
     classes = np.empty(len(points), np.int64)
     first, second = np.empty((2, len(points)))
-    parts = blocks(model, len(points))
-    for part in track(parts, "Classifying the grid", len(parts)):
-        table = model.proba_at(points[part])
-        rows = np.arange(len(table))
-        classes[part] = table.argmax(axis=1)
-        first[part] = table[rows, classes[part]]
-        table[rows, classes[part]] = 0.0
-        second[part] = table[rows, table.argmax(axis=1)]
+    for batch, table in model.proba_in_batches(points):
+        rows, best = np.arange(len(table)), table.argmax(axis=1)
+        classes[batch], first[batch] = best, table[rows, best]
+        table[rows, best] = 0.0
+        second[batch] = table[rows, table.argmax(axis=1)]
     return Decisions(classes, first, np.log(first / np.maximum(second, 1e-300)))
 
 
 def probability_of(model: DirectionalClassifier, number: int, points: Floats) -> Floats:
     """One class's probability at unit rows."""
     values = np.empty(len(points))
-    parts = blocks(model, len(points))
-    for part in track(parts, "Classifying the grid", len(parts)):
-        values[part] = model.proba_at(points[part])[:, number]
+    for batch, table in model.proba_in_batches(points):
+        values[batch] = table[:, number]
     return values

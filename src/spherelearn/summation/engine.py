@@ -9,7 +9,7 @@ import numpy as np
 
 from spherelearn.geometry.locations import canonical_ends
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.runtime.threads import map_in_threads, single_threaded_blas
+from spherelearn.runtime.threads import map_in_threads, single_threaded_blas, spans
 from spherelearn.summation.blocks import Block, Problem
 from spherelearn.summation.dense_method import SMALL_PAIRS, DenseMethod
 from spherelearn.summation.shapes import SHAPES, VMF
@@ -134,6 +134,13 @@ class KernelSums:
         return [
             SignedBlock(block, self, self._noise, targets, groups, block.rows) for block in blocks
         ]
+
+    def batches(self, targets: Floats, size: int) -> list[Integers]:
+        """Cut too many targets into sets of neighbours, which can share much of their work."""
+        from spherelearn.summation.cube import morton_order
+
+        order = np.arange(len(targets)) if self.is_dense else morton_order(targets, self.n_jobs)[1]
+        return [order[span] for span in spans(len(order), size)]
 
     def _tree_blocks(self, targets: Floats, groups: Integers | None) -> list[Block]:
         from spherelearn.summation.cube import morton_order

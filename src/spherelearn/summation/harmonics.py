@@ -26,8 +26,8 @@ from spherelearn.summation.lanes import LANES, Lanes, broadcast, load, scratch_s
 # Moments are computed to one of these degrees, so that a few sets serve every kappa.
 _DEGREES = (12, 24, 40, 60, 84)
 _WIDEST_KAPPA, NARROWEST_KAPPA = 1e-6, 150.0
-# A typical sum is a small part of the total weight, to which the error is proportional.
-_MARGIN = 1e-4
+# The error is proportional to the total weight, of which a typical sum is 1 / (2 kappa).
+_MARGIN = 0.02
 _ROUNDING = 3e-14
 _ROWS_AT_ONCE = 4096
 # The sums of this many classes fit in the vector registers.
@@ -149,9 +149,11 @@ def _fill(
 
 
 @lru_cache(maxsize=64)
-def _terms(kappa: float) -> Floats:
-    degrees = np.arange(_DEGREES[-1] + 2)
-    return np.asarray((2 * degrees + 1) * np.sqrt(np.pi / (2 * kappa)) * ive(degrees + 0.5, kappa))
+def _terms_and_tails(kappa: float) -> tuple[Floats, Floats]:
+    """Each degree's term, and the sum of those after it, to where they are far below rounding."""
+    degrees = np.arange(2 * _DEGREES[-1])
+    terms = (2 * degrees + 1) * np.sqrt(np.pi / (2 * kappa)) * ive(degrees + 0.5, kappa)
+    return terms, terms[:0:-1].cumsum()[::-1]
 
 
 def _moments_of(problem: Problem, top: int) -> Floats:
@@ -195,16 +197,16 @@ class Harmonics:
         moments, reach = n_degrees**2 * self._problem.n_classes, min(_REACH / kappa, 1.0)
         return moments > _FEW_MOMENTS and moments > _MOMENTS_TO_A_ROW * reach * self._rows_in_tree
 
-    def series(self, kappa: float, tolerance: float) -> tuple[Floats, float] | None:
+    def series(self, kappa: float, tolerance: float, floor: float) -> tuple[Floats, float] | None:
         """The terms for each degree and the sums' error bound, or None if too many are needed."""
         if not (self._degrees and kappa > _WIDEST_KAPPA):
             return None
-        terms = _terms(kappa)[: self._degrees[-1] + 2]
-        # Once they are this small, each term is less than two thirds of the one before.
-        small = np.flatnonzero(terms < max(tolerance * _MARGIN, _ROUNDING))
-        if not small.size or self._is_slower_than_tree(kappa, int(small[0])):
+        terms, tails = _terms_and_tails(kappa)
+        allowed = tolerance * (_MARGIN / max(kappa, 1.0) + 0.5 * floor / self._weight)
+        top = int(np.count_nonzero(tails >= max(allowed, _ROUNDING)))
+        if top > self._degrees[-1] or self._is_slower_than_tree(kappa, top + 1):
             return None
-        return terms[: small[0]], self._weight * (3 * terms[small[0]] + _ROUNDING)
+        return terms[: top + 1], self._weight * (tails[top] + _ROUNDING)
 
     def fill(self, terms: Floats, points: Floats, chosen: Integers, values: Floats) -> None:
         """Put the sums at the `chosen` points in those columns of `values`."""

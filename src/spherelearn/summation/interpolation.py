@@ -60,7 +60,7 @@ def _order_for(half_width: float, kappa: float, log2_tolerance: float) -> tuple[
 
 
 @subroutine
-def _mass_around(cell: Node, nodes: Nodes, kappa: float, stack: Integers) -> float:
+def mass_around(cell: Node, nodes: Nodes, kappa: float, stack: Integers) -> float:
     """A bound on the sum of ``weight exp(-D^2 / 4)``; infinite if no source is near the cell."""
     mass, nearest = 0.0, np.inf
     stack[0], height = 0, 1
@@ -90,7 +90,7 @@ def asked_of(cell: Node, tolerances: Floats) -> tuple[int, float]:
 def _plan(
     targets: Nodes,
     sources: Nodes,
-    kappa: float,
+    query: Query,
     tolerances: Floats,
     stacks: tuple[Integers, Integers],
     cells: NDArray[Any],
@@ -98,7 +98,7 @@ def _plan(
     grid_tolerances: Floats,
 ) -> tuple[int, int]:
     """Choose the largest cells that are worth interpolating. Returns their number and grid size."""
-    stack, n_cells, n_points = stacks[0], 0, 0
+    kappa, stack, n_cells, n_points = query.kappa, stacks[0], 0, 0
     stack[0], height = 0, 1
     while height:
         height -= 1
@@ -109,22 +109,25 @@ def _plan(
         half_u, half_v = half_widths(node)
         if node.face >= 0 and max(half_u, half_v) * math.sqrt(kappa) <= _WIDEST:
             count, tolerance = asked_of(node, tolerances)
+            mass = mass_around(node, sources, kappa, stacks[1])
+            if mass == np.inf:
+                continue
+            spared = 0.25 * tolerance * query.floor / mass
             # The more targets share a grid, the cheaper it is to spare them a second sum.
             tolerance /= max(min(count / 256, 1000.0, tolerance / _TIGHTEST), 16.0)
-            order_u, error_u = _order_for(half_u, kappa, math.log2(tolerance) - 2)
-            order_v, error_v = _order_for(half_v, kappa, math.log2(tolerance) - 2)
+            log2_tolerance = math.log2(0.25 * tolerance + spared)
+            order_u, error_u = _order_for(half_u, kappa, log2_tolerance)
+            order_v, error_v = _order_for(half_v, kappa, log2_tolerance)
             size = order_u * order_v
             if max(order_u, order_v) <= MAX_ORDER and count > _LEAST_SAVING * size + LANES:
-                mass = _mass_around(node, sources, kappa, stacks[1])
-                if mass < np.inf:
-                    cell = cells[n_cells]
-                    cell.node, cell.first = index, n_points
-                    cell.order_u, cell.order_v = order_u, order_v
-                    cell.error = mass * (error_u + error_v + 2 * POSITION_ERROR * math.sqrt(kappa))
-                    place_grid(node, order_u, order_v, grid, n_points)
-                    for point in range(n_points, n_points + size):
-                        grid_tolerances[point] = tolerance
-                    n_cells, n_points = n_cells + 1, n_points + size
+                cell = cells[n_cells]
+                cell.node, cell.first = index, n_points
+                cell.order_u, cell.order_v = order_u, order_v
+                cell.error = mass * (error_u + error_v + 2 * POSITION_ERROR * math.sqrt(kappa))
+                place_grid(node, order_u, order_v, grid, n_points)
+                for point in range(n_points, n_points + size):
+                    grid_tolerances[point] = tolerance
+                n_cells, n_points = n_cells + 1, n_points + size
                 continue
         height = push_children(node, stack, height)
     return n_cells, n_points
@@ -193,9 +196,7 @@ def interpolate(
     cells = np.empty(len(points) // FEWEST_TARGETS, _CELL)
     grid, grid_tolerances = np.empty(points.shape), np.empty(len(points))
     stacks = np.empty(STACK_SIZE, np.int64), np.empty(STACK_SIZE, np.int64)
-    n_cells, size = _plan(
-        targets, sources, query.kappa, tolerances, stacks, cells, grid, grid_tolerances
-    )
+    n_cells, size = _plan(targets, sources, query, tolerances, stacks, cells, grid, grid_tolerances)
     if not n_cells:
         return
     grid_values = np.zeros((len(values), size))

@@ -13,7 +13,8 @@ import numpy as np
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.compiled import compiled, subroutine
 from spherelearn.summation.chebyshev import half_widths
-from spherelearn.summation.interpolation import asked_of
+from spherelearn.summation.interpolation import asked_of, mass_around
+from spherelearn.summation.packets import Query
 from spherelearn.summation.patch_grids import (
     MOST_CLASSES,
     Grid,
@@ -35,7 +36,7 @@ _WIDEST = 4.5
 _FEWEST_TARGETS, _MOST_SOURCES = 96, 2**16
 # A patch's mass is about twelve times a typical sum, and some sums are far below that.
 _MARGIN = 150.0
-_TIGHTEST = 1e-13
+_TIGHTEST, _LOOSEST = 1e-13, 1e-3
 
 
 class _Scratch(NamedTuple):
@@ -118,7 +119,7 @@ def _sum_patch(
 @compiled
 def _sum_cells(
     sources: Sources,
-    kappa: float,
+    query: Query,
     targets: Nodes,
     points: Floats,
     tolerances: Floats,
@@ -127,7 +128,7 @@ def _sum_cells(
     values: Floats,
     errors: Floats,
 ) -> None:
-    stack = scratch.stacks[0]
+    kappa, stack = query.kappa, scratch.stacks[0]
     stack[0], height = 0, 1
     while height:
         height -= 1
@@ -140,7 +141,12 @@ def _sum_cells(
             if count < _FEWEST_TARGETS or tolerance < _TIGHTEST * _MARGIN:
                 continue
             patch = lay_patch(cell, points, kappa, scratch.frame)
-            grid = choose_grid(patch, tolerance / _MARGIN)
+            share = 1 / _MARGIN
+            if query.floor:
+                share += (
+                    0.1 * query.floor / mass_around(cell, sources.nodes, kappa, scratch.stacks[1])
+                )
+            grid = choose_grid(patch, min(tolerance * share, _LOOSEST))
             if grid.error <= 2 * grid.tolerance:
                 error = _sum_patch(
                     cell, patch, grid, count, sources, points, scratch, classes, values
@@ -174,7 +180,7 @@ def narrowest_kappa(targets: Nodes) -> float:
 
 def sum_separably(
     sources: Sources,
-    kappa: float,
+    query: Query,
     targets: Nodes,
     points: Floats,
     tolerances: Floats,
@@ -185,6 +191,6 @@ def sum_separably(
 
     The weights must be positive.
     """
-    if kappa >= _WIDEST_KAPPA:
+    if query.kappa >= _WIDEST_KAPPA:
         classes = _Classes(*np.empty((3, len(values)), np.int64))
-        _sum_cells(sources, kappa, targets, points, tolerances, _scratch(), classes, values, errors)
+        _sum_cells(sources, query, targets, points, tolerances, _scratch(), classes, values, errors)

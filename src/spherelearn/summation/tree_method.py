@@ -65,7 +65,7 @@ class TreeMethod:
         """The harmonic series to use, if that is the quickest way."""
         if self.harmonics is None or query.kappa > NARROWEST_KAPPA:
             return None
-        return self.harmonics.series(query.kappa, tolerances.min(initial=1.0))
+        return self.harmonics.series(query.kappa, tolerances.min(initial=1.0), query.floor)
 
     def should_subtract(self, kappa: float) -> bool:
         """A scattered group is in most nodes, where it would bar a walk from their proxies."""
@@ -214,7 +214,7 @@ class _TreeBlock:
         if len(self.rows) >= FEWEST_TARGETS:
             sources, targets, unmet = method.sources, (self._tree, self._points), tolerances
             if query.kappa < self._narrowest_separable:
-                sum_separably(sources, query.kappa, *targets, tolerances, values, errors)
+                sum_separably(sources, query, *targets, tolerances, values, errors)
                 unmet = np.where(np.isinf(errors), tolerances, 1.0)
             interpolate(sources.nodes, method.sum_unscaled, query, *targets, unmet, values, errors)
         if self.groups is not None and method.should_subtract(query.kappa):
