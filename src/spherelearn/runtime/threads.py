@@ -8,7 +8,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
@@ -18,6 +18,8 @@ from spherelearn.runtime.progress import report, track
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+_helper = threading.local()
 
 
 @cache
@@ -41,13 +43,19 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def stop_if_abandoned() -> None:
+    """Ctrl-C reaches only the calling thread. A task that may be long calls this now and then."""
+    if hasattr(_helper, "abandoned") and _helper.abandoned.is_set():
+        raise CancelledError
+
+
 def map_in_threads(
     function: Callable[[Task], Result],
     tasks: Sequence[Task],
     n_jobs: int | None,
     description: str = "Working",
 ) -> list[Result]:
-    """Apply `function` to each task, in order. Keep tasks short: Ctrl-C waits for running ones."""
+    """Apply `function` to each task, in order. Ctrl-C waits for the running ones to stop."""
     if len(tasks) == 1:
         return [function(tasks[0])]
     threads = min(thread_count(n_jobs), len(tasks))
@@ -63,17 +71,24 @@ def map_in_threads(
         finally:  # After a failure, the other threads take no more.
             waiting.clear()
 
+    abandoned = threading.Event()
+
+    def help_out() -> None:
+        _helper.abandoned = abandoned
+        list(take_tasks())
+
     # The calling thread works too, which spares short jobs the wait for a sleeping core.
     with ThreadPoolExecutor(threads - 1) as pool:
         try:
             report(description, 0, len(tasks))
-            helpers = [pool.submit(list, take_tasks()) for _ in range(threads - 1)]
+            helpers = [pool.submit(help_out) for _ in range(threads - 1)]
             for _ in take_tasks():
                 report(description, min(len(results), len(tasks) - 1), len(tasks))
             for helper in helpers:
                 helper.result()
         finally:
             waiting.clear()
+            abandoned.set()
             report(description, len(tasks), len(tasks))
     return [results[index] for index in range(len(tasks))]
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.compiled import compiled, subroutine
+from spherelearn.runtime.threads import spans, stop_if_abandoned
 from spherelearn.summation.chebyshev import LOG2_FACTORIALS, POSITION_ERROR, log2_kappa_factor
 from spherelearn.summation.lanes import (
     LANES,
@@ -55,6 +56,7 @@ _SHARE_OF_ALLOWANCE = 1 / 5
 _LEBESGUE = 8.0
 # Below this tolerance the quick exponential would use too much of the allowance.
 _QUICK_TOLERANCE = 1e-8
+_PAIRS_AT_ONCE = 2**28
 _PACKET_FIELDS = 5
 _FEW_ROWS, _SMALL_VARIANCE = 200, 1.5
 _ONE_TREE = np.empty(0, np.int64)
@@ -298,8 +300,12 @@ def walk(
     if tolerances.take(chosen).min(initial=1.0) < _QUICK_TOLERANCE:
         query = query._replace(precise=True)
     errors = np.empty(len(points))
-    targets = points, groups, tolerances, chosen, roots
-    _walk(sources, query, *targets, scratch, log_scales, values, errors)
+    # Proxies may be too rough for a precise sum, which then visits every row.
+    size = max(_PAIRS_AT_ONCE // len(sources.groups), LANES) if query.precise else len(points)
+    for span in spans(len(chosen), size):
+        stop_if_abandoned()
+        targets = points, groups, tolerances, chosen[span], roots
+        _walk(sources, query, *targets, scratch, log_scales, values, errors)
     return errors[chosen]
 
 
