@@ -92,6 +92,7 @@ FORMS = {
     "utf-16": CLEAN.encode("utf-16"),
     "cp1252": CLEAN.encode("cp1252"),
     "late cp1252": ("# filler filler filler " * 4000 + "\n" + CLEAN).encode("cp1252"),
+    "long run of accents": ("# " + "é" * 70_000 + "\n" + CLEAN).encode("utf-8-sig"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "title": "Sites by lat and lon, 2024\nExported,2024-01-01\n\n" + CLEAN,
     "comments": f"# lat lon\n# {HEADER}\n" + BODY.replace("Q", "# checked\nQ") + "# end\n",
@@ -104,6 +105,8 @@ FORMS = {
     "identifier with a hash": CLEAN.replace("Q", "#2").replace("name", "#"),
     "R row numbers": '"lat" "lon" "zone"\n'
     + "".join('"{}" {} {} "{}"\n'.format(at, *row) for at, row in enumerate(ROWS, 1)),
+    "R row numbers of a subset": '"lat","lon","zone"\n'
+    + "".join('"{}",{},{},"{}"\n'.format(90 - 7 * at, *row) for at, row in enumerate(ROWS)),
     "gzip": gzip.compress(CLEAN.encode()),
     "zip": zipped({"a/t.csv": CLEAN, "__MACOSX/._t.csv": "x", "README.txt": "x"}),
     "xlsx": workbook(notes=[["About"]], data=[["Title"], [], ["Lat", "Lon", "Zone"], *ROWS]),

@@ -41,6 +41,7 @@ _SPACES = " "
 _COMMENT = re.compile(r"\s*(?:#+|%+|//)\s*")
 _QUOTED_OR_BRACKETED = re.compile(r'(?<![^\s,;|])"[^"]*"|\([^()]*\)|\[[^\[\]]*\]')
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+(?:\s[(\[][^()\[\]]*[)\]])?)')
+_QUOTED_ROW_NUMBER = re.compile(r'"\d+"(?:[\s,;|]"[^"]*")*[\s,;|][-\dN]')
 _SPECIAL_WHEN_ALIGNED = (*'"#%([\t', "//")
 _SAMPLE_ROWS = 20
 _SNIFFED_CHARACTERS = 2_000
@@ -147,7 +148,7 @@ class _Body:
 
     def at_once(self, names: Sequence[str], types: Types) -> Batch | None:
         """A tidy UTF-8 file in one call to Arrow, which converts to `types` if it can."""
-        if self.separator == _SPACES or not self.encoding.startswith("utf_8"):
+        if self.separator == _SPACES or not self.encoding.lower().startswith("utf-8"):
             return None
         with self.path.open(encoding="utf_8", newline="") as text:
             offset = sum(len(line.encode()) for line in islice(_lines(text), self.first_line - 1))
@@ -281,11 +282,16 @@ def _head(text: TextIO) -> list[str]:
     return head
 
 
-def _fitted_to_rows(header: list[str], rows: list[list[str]]) -> list[str]:
+def _fitted_to_rows(header: list[str], rows: list[list[str]], lines: list[str]) -> list[str]:
     """Allow for R, which writes no name above its row numbers, and for trailing separators."""
-    if rows and all(
-        row[:1] == [str(number)] and len(row) == len(header) + 1 and row[-1].strip()
-        for number, row in enumerate(rows, 1)
+    # A subset keeps its old numbers, which R quotes although it leaves other numbers bare.
+    is_numbered = all(map(_QUOTED_ROW_NUMBER.match, lines)) or all(
+        row[:1] == [str(number)] for number, row in enumerate(rows, 1)
+    )
+    if (
+        rows
+        and is_numbered
+        and all(len(row) == len(header) + 1 and row[-1].strip() for row in rows)
     ):
         return ["", *header]
     used = max(at for row in (header, *rows) for at, cell in enumerate(row) if cell.strip())
@@ -331,10 +337,11 @@ def read_delimited(path: Path, encoding: str, request: Request) -> Cells:
         if not is_units_row(row, start.directions or range(len(header))):
             break
         units, first = units or row, below.pop(0) + 1
-    rows = [_split(head[at], separator) for at in below if not _COMMENT.match(head[at])]
+    lines = [head[at] for at in below if not _COMMENT.match(head[at])]
+    rows = [_split(line, separator) for line in lines]
     if separator == _SPACES and rows:
         header = _split(written, separator, min(map(len, rows)))
-    header = _fitted_to_rows(header, rows)
+    header = _fitted_to_rows(header, rows, lines)
     fields = max(len(header), len(rows[0]) if rows else 0)
     body = _Body(path, encoding, separator, first + 1, column_names(header), fields)
     origin += f", header on line {start.row + 1}" if start.row else ""

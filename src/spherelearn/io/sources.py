@@ -2,7 +2,6 @@
 
 import errno
 import gzip
-import math
 import os
 import shutil
 import sys
@@ -11,10 +10,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import dropwhile
 from pathlib import Path
 from typing import IO, TextIO
 
-import charset_normalizer
+import chardet
 import pyarrow as pa
 
 from spherelearn.io.cells import listed
@@ -22,7 +22,7 @@ from spherelearn.io.limits import check_expansion
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _CHUNK_BYTES = 2**16
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
 
@@ -106,27 +106,15 @@ def plain_file(source: str | os.PathLike[str], member: str | None) -> Iterator[P
         yield path
 
 
-def _telling_sample(path: Path) -> bytes:
-    """The first chunk with any byte outside ASCII, since no other says anything of the encoding."""
-    with path.open("rb") as file:
-        chunks = iter(lambda: file.read(_CHUNK_BYTES), b"")
-        sample = next((chunk for chunk in chunks if not chunk.isascii()), b"ascii")
-        while not sample[-1:].isascii() and (rest_of_character := file.read(2)):
-            sample += rest_of_character
-            if len(sample) > 2 * _CHUNK_BYTES:
-                break
-    return sample
-
-
 def open_text(path: Path) -> TextIO:
     """Open a text file in its own encoding, with its line endings as they are."""
-    matches = charset_normalizer.from_bytes(
-        _telling_sample(path), cp_isolation=_ENCODINGS, threshold=math.inf
-    )
-    # The library ranks by likeness to prose, and so may prefer Î¸ to θ in a table of numbers.
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None:
+    # A streamed file may not fit in memory, and stretches of ASCII suit every encoding.
+    with path.open("rb") as file:
+        chunks = iter(lambda: file.read(_CHUNK_BYTES), b"")
+        sample = next(dropwhile(bytes.isascii, chunks), b"") + file.read(_CHUNK_BYTES)
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
         raise ValueError(
             "The file is not a table in a known format, nor text in UTF-8, UTF-16 or Windows-1252."
         )
-    return path.open(encoding=match.encoding.replace("utf_8", "utf_8_sig"), newline="")
+    return path.open(encoding=encoding, newline="")
