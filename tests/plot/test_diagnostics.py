@@ -62,3 +62,10 @@ def test_calibration_tells_honest_probabilities_from_overconfident(held_out):
 def test_labels_in_place_of_class_numbers_are_refused():
     with pytest.raises(ValueError, match="class numbers"):
         plot.calibration(["a", "b"], np.eye(2))
+
+
+def test_estimates_from_scouts_are_marked_apart(rng):
+    model = sl.KernelDensity("likelihood", coordinates="angle").fit(rng.normal(0, 20, 25_000))
+    curve, scouted, _ = plot.cross_validation(model, ax=offscreen()).lines
+    exact = np.count_nonzero(model.cv_results_["rows"] > 24_000)
+    assert 0 < len(scouted.get_xdata()) == len(curve.get_xdata()) - exact

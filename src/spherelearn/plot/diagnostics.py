@@ -47,10 +47,22 @@ def cross_validation(model: Any, score: str | None = None, *, ax: Axes | None = 
     values = np.asarray(results[score])[order]
     ax = given_or_new(ax)
     ax.plot(widths, values, color=PALETTE[0], marker="o", markersize=2.5, linewidth=1.2)
+    key = {}
+    if "rows" in results:
+        scouted = np.asarray(results["rows"])[order] < np.max(results["rows"])
+        (key["Estimated from fewer rows"],) = ax.plot(
+            widths[scouted],
+            values[scouted],
+            "o",
+            color=PALETTE[0],
+            markerfacecolor="white",
+            markersize=4,
+        )
     chosen = _widths(model, np.unique(model.kappa_))[0]
     label = f"Chosen: {_number(chosen[0])} {unit}" if len(chosen) == 1 else "Chosen, by class"
     lines = [ax.axvline(width, color=PALETTE[1], linewidth=1, linestyle="--") for width in chosen]
-    ax.legend(lines[:1], [label], frameon=False, fontsize=SMALL, loc=(0, 1))
+    key = {label: lines[0]} | key
+    ax.legend(key.values(), key, frameon=False, fontsize=SMALL, loc=(0, 1), ncols=2)
     # Far too narrow a kernel scores so badly that it would flatten the rest of the curve.
     best, typical = np.nanmin(values), np.nanmedian(values)
     if best < typical and np.nanmax(values) > best + 6 * (typical - best):
