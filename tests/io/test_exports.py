@@ -87,7 +87,7 @@ def test_geojson_refuses_directions_that_are_not_places():
 
 
 def test_netcdf_holds_the_probabilities_with_cf_coordinates(tmp_path, monkeypatch):
-    monkeypatch.setattr("spherelearn.models.probing._VALUES_IN_A_BLOCK", 800)
+    monkeypatch.setattr("spherelearn.models.base._ANSWERS_AT_ONCE", 1600)
     model = sl.FisherDiscriminant(coordinates="latlon").fit(*clusters([(0, 180), (60, 0), (0, 0)]))
     save_grid(model, tmp_path / "grid.nc", step=10, whole=True)
     with xr.open_dataset(tmp_path / "grid.nc") as grid:
@@ -140,7 +140,7 @@ def test_a_bad_step_is_refused_and_nothing_is_written(step, tmp_path):
 
 
 def test_many_classes_are_decided_in_little_memory(rng, monkeypatch):
-    monkeypatch.setattr("spherelearn.models.probing._VALUES_IN_A_BLOCK", 2**16)
+    monkeypatch.setattr("spherelearn.models.base._ANSWERS_AT_ONCE", 2**16)
     model = sl.FisherDiscriminant(coordinates="latlon").fit(*clusters(anywhere(rng, 200), size=5))
     places = anywhere(rng, 20_000)
     points = sl.from_latlon(*places.T)

@@ -163,3 +163,11 @@ def test_a_refused_fit_loses_nothing(rng, kind):
     with pytest.raises(ValueError, match="Row 1 has no label"):
         model.fit(referee.uniform(rng, 90, 4), ["a", np.nan, "b"] * 30)
     np.testing.assert_array_equal(model.predict_proba(points), before)
+
+
+@pytest.mark.parametrize("d", [2, 3, 5])
+def test_predictions_made_in_batches_keep_their_order(rng, d, monkeypatch):
+    monkeypatch.setattr("spherelearn.models.base._ANSWERS_AT_ONCE", 16 * 700)
+    points, queries = np.split(referee.uniform(rng, 4000, d), [1000])
+    model = sl.KernelClassifier(50).fit(points, points.argmax(axis=1))
+    np.testing.assert_array_equal(model.predict(queries), model.predict_proba(queries).argmax(1))
