@@ -78,6 +78,7 @@ def start_up():
         _write_table(folder, Case(10_000))
         first = _time(folder, *fit, repeats=1, NUMBA_CACHE_DIR=folder)
         slower("First fit on 1e4 rows, with compilation", first, baseline, 15)
+        slower("demo, against the same", _time(folder, COMMAND, "demo"), baseline)
 
 
 def _line(case):

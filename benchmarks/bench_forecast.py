@@ -1,5 +1,8 @@
 """The forecast study beside a dense NumPy version of the paper's four rules."""
 
+import subprocess
+import sys
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 
@@ -64,6 +67,10 @@ def run(end="1980-06", size=2000):
         peer,
         10,
     )
+    options = f"--start 1950-01 --end {end} --sample-size {size} --paper-only".split()
+    command = sys.executable, "-m", "spherelearn", "forecast", folder / FILE, *options
+    whole = seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+    faster("The same as a command, with start-up and reading", whole, peer)
     check("All six rules (seconds)", seconds(ours, repeats=1))
     dense = dict(zip(results["ours"].error, results["peer"], strict=False))
     for rule, error in results["ours"].error.items():

@@ -112,6 +112,12 @@ PICTURES = {
     "density_map": Work(map_of(sl.plot.density_map, sl.KernelDensity), *MAP),
     "probability": Work(map_of(sl.plot.probability, sl.MultiscaleClassifier, 0), *MAP),
     "extrapolation": Work(map_of(sl.plot.extrapolation, sl.MultiscaleClassifier), *MAP),
+    "boundaries": Work(map_of(sl.plot.boundaries, sl.MultiscaleClassifier), *MAP),
+    "contours": Work(map_of(sl.plot.contours, sl.KernelClassifier), *MAP),
+    "cross_validation": Work(
+        map_of(sl.plot.cross_validation, sl.KernelClassifier), None, by.scatter
+    ),
+    "scales": Work(map_of(sl.plot.scales, sl.MultiscaleClassifier), None, by.scatter),
     "points": Work(picture_of_rows(sl.plot.points), None, by.scatter),
     "means": Work(picture_of_rows(sl.plot.means), None, by.scatter),
     "confusion": Work(diagnostic(sl.plot.confusion, names=True), None, by.scatter),

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from contourpy import contour_generator
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.path import Path
 
 from spherelearn.geometry.coordinates import from_angles
 from spherelearn.models.base import DirectionalClassifier
@@ -22,7 +25,7 @@ from spherelearn.plot.style import INK, PALETTE, Order
 from spherelearn.plot.views import Subject
 from spherelearn.plot.views.compass import CURVES, Compass
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.runtime.progress import track
+from spherelearn.runtime.threads import map_in_threads
 
 # The share inside a contour then has a standard error of at most 0.35%.
 _DRAWS = 20_000
@@ -117,16 +120,23 @@ def contours(model: Any, shares: Sequence[float] = (0.5, 0.95), *, ax: Axes | No
     densities = _densities_of(model, rows, pixels)
     subject = Subject.of_rows(model, rows)
     lines = dict(zip(sorted(shares), _LINE_STYLES, strict=False))
-    for number, part in track(densities.items(), "Drawing contours", len(densities)):
+
+    def outlines(number: int) -> list[Path]:
+        part, own = densities[number], replace(subject, points=rows.points[rows.labels == number])
         levels = part.log_levels(list(lines))
-        own = replace(subject, points=rows.points[rows.labels == number])
         image = part.log_image(canvas, pixels, own, levels, _CONTOUR_TOLERANCE)
-        for level, style in zip(levels, lines.values(), strict=True):
-            drawn = canvas.ax.contour(pixels.x, pixels.y, image, [level], zorder=Order.CURVE)
+        return _level_curves(pixels, image, levels)
+
+    traced = map_in_threads(
+        outlines, list(densities), getattr(model, "n_jobs", None), "Drawing contours"
+    )
+    for number, paths in zip(densities, traced, strict=True):
+        for path, style in zip(paths, lines.values(), strict=True):
             # Intricate contours would cover what they outline.
-            is_intricate = len(drawn.get_paths()[0]) > 6 * len(pixels.x)
-            width = 0.4 if is_intricate else 0.9
-            drawn.set(edgecolor=0.7 * colours[number], linestyle=[style], linewidth=width)
+            width = 0.4 if len(path) > 6 * len(pixels.x) else 0.9
+            curves = PathCollection([path], facecolor="none", zorder=Order.CURVE)
+            curves.set(edgecolor=0.7 * colours[number], linestyle=[style], linewidth=width)
+            canvas.ax.add_collection(curves, autolim=False)
     canvas.key(
         {
             f"Holds {100 * share:g}%": Line2D([], [], color=INK, linewidth=0.9, linestyle=style)
@@ -134,6 +144,17 @@ def contours(model: Any, shares: Sequence[float] = (0.5, 0.95), *, ax: Axes | No
         }
     )
     return canvas.ax
+
+
+def _level_curves(pixels: Pixels, image: Floats, levels: Floats) -> list[Path]:
+    """Matplotlib's own contours would each copy the whole raster, and keep the copy."""
+    generator = contour_generator(
+        pixels.x, pixels.y, np.ma.masked_invalid(image), line_type="ChunkCombinedCode"
+    )
+    return [
+        Path(np.empty((0, 2)) if points is None else points, codes)
+        for (points,), (codes,) in generator.multi_lines(levels)
+    ]
 
 
 def _class_styles(canvas: Canvas, model: DirectionalClassifier, rows: Rows) -> Integers:
