@@ -55,3 +55,16 @@ def test_the_promise_holds_in_a_crowd_after_leaving_out(seed, kappa, axial):
         points, points[checked], kappa, labels, weights, groups, groups[checked], 3, axial
     )
     assert_promise(found, exact, 1e-6)
+
+
+@settings(max_examples=25)
+@given(seeds, st.floats(3, 9).map(lambda power: 10**power), st.sampled_from([0.0, 0.3, 2.0]))
+def test_crowds_in_the_gaps_between_sparse_sources(seed, kappa, width):
+    """Their sums underflow, although they lie inside the boxes of the sources' leaves."""
+    rng = np.random.default_rng(seed)
+    points, labels = referee.uniform(rng, 1000, 3), rng.integers(3, size=1000)
+    centres = referee.uniform(rng, 10, 3).repeat(600, axis=0)
+    targets = referee.around(rng, centres, width / kappa**0.5, len(centres))
+    found = class_log_sums(KernelSums(points, labels, n_classes=3), targets, [kappa], 3)[0]
+    exact = referee.log_sums(points, targets[::60], kappa, labels, n_classes=3)
+    assert_promise(found[:, ::60], exact, 1e-6)

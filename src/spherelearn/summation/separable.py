@@ -108,6 +108,8 @@ def _sum_patch(
     if len(present) > affordable:
         return np.inf
     mass, left_out = gather(patch, sources, runs[:n_runs], reach, classes.ends, scratch.near)
+    if not mass:  # The sums may underflow, and so may the bound on them.
+        return np.inf
     skipped = 0.0
     for slot in range(len(present)):
         near = scratch.near[classes.starts[present[slot]] : classes.ends[present[slot]]]
