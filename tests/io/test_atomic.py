@@ -1,10 +1,11 @@
 import errno
 import os
 import threading
+from pathlib import Path
 
 import pytest
 
-from spherelearn.io.atomic import atomic_path, check_writable
+from spherelearn.io.atomic import atomic_folder, atomic_path, check_writable
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full")])
@@ -47,3 +48,16 @@ def test_refusals(tmp_path):
     for output, message in [("same.csv", "also an input"), ("a/b", "no folder"), ("", "a folder")]:
         with pytest.raises(ValueError, match=message):
             check_writable(tmp_path / output, tmp_path / "in.csv")
+
+
+def test_an_empty_output_folder_stays_private_and_is_never_the_current_one(tmp_path, monkeypatch):
+    output = tmp_path / "out"
+    output.mkdir(mode=0o700)
+    monkeypatch.chdir(output)
+    with pytest.raises(ValueError, match="current folder"), atomic_folder(Path()):
+        pass
+    monkeypatch.chdir(tmp_path)
+    with atomic_folder(output) as folder:
+        (folder / "a.csv").touch()
+    assert sorted(tmp_path.rglob("*")) == [output, output / "a.csv"]
+    assert output.stat().st_mode & 0o777 == 0o700

@@ -105,8 +105,6 @@ FORMS = {
     "identifier with a hash": CLEAN.replace("Q", "#2").replace("name", "#"),
     "R row numbers": '"lat" "lon" "zone"\n'
     + "".join('"{}" {} {} "{}"\n'.format(at, *row) for at, row in enumerate(ROWS, 1)),
-    "R row numbers of a subset": '"lat","lon","zone"\n'
-    + "".join('"{}",{},{},"{}"\n'.format(90 - 7 * at, *row) for at, row in enumerate(ROWS)),
     "gzip": gzip.compress(CLEAN.encode()),
     "zip": zipped({"a/t.csv": CLEAN, "__MACOSX/._t.csv": "x", "README.txt": "x"}),
     "xlsx": workbook(notes=[["About"]], data=[["Title"], [], ["Lat", "Lon", "Zone"], *ROWS]),

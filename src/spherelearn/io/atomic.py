@@ -59,13 +59,17 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise ValueError(f"{path} exists already. Name a new folder.")
     target = path.resolve()
+    if target == Path.cwd():
+        raise ValueError("The output would replace the current folder. Name a new folder.")
     if not target.parent.is_dir():
-        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+        raise ValueError(f"Cannot write {path}: there is no folder {target.parent}.")
     with tempfile.TemporaryDirectory(
         prefix=_UNFINISHED, dir=target.parent, ignore_cleanup_errors=True
     ) as scratch:
         folder = Path(scratch, "filling")
         folder.mkdir()
+        if target.is_dir():
+            shutil.copymode(target, folder)
         # Workers that run as another user must be able to reach the folder.
         shutil.copymode(folder, scratch)
         try:

@@ -41,7 +41,6 @@ _SPACES = " "
 _COMMENT = re.compile(r"\s*(?:#+|%+|//)\s*")
 _QUOTED_OR_BRACKETED = re.compile(r'(?<![^\s,;|])"[^"]*"|\([^()]*\)|\[[^\[\]]*\]')
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+(?:\s[(\[][^()\[\]]*[)\]])?)')
-_QUOTED_ROW_NUMBER = re.compile(r'"\d+"(?:[\s,;|]"[^"]*")*[\s,;|][-\dN]')
 _SPECIAL_WHEN_ALIGNED = (*'"#%([\t', "//")
 _SAMPLE_ROWS = 20
 _SNIFFED_CHARACTERS = 2_000
@@ -282,16 +281,11 @@ def _head(text: TextIO) -> list[str]:
     return head
 
 
-def _fitted_to_rows(header: list[str], rows: list[list[str]], lines: list[str]) -> list[str]:
+def _fitted_to_rows(header: list[str], rows: list[list[str]]) -> list[str]:
     """Allow for R, which writes no name above its row numbers, and for trailing separators."""
-    # A subset keeps its old numbers, which R quotes although it leaves other numbers bare.
-    is_numbered = all(map(_QUOTED_ROW_NUMBER.match, lines)) or all(
-        row[:1] == [str(number)] for number, row in enumerate(rows, 1)
-    )
-    if (
-        rows
-        and is_numbered
-        and all(len(row) == len(header) + 1 and row[-1].strip() for row in rows)
+    if rows and all(
+        row[:1] == [str(number)] and len(row) == len(header) + 1 and row[-1].strip()
+        for number, row in enumerate(rows, 1)
     ):
         return ["", *header]
     used = max(at for row in (header, *rows) for at, cell in enumerate(row) if cell.strip())
@@ -337,11 +331,10 @@ def read_delimited(path: Path, encoding: str, request: Request) -> Cells:
         if not is_units_row(row, start.directions or range(len(header))):
             break
         units, first = units or row, below.pop(0) + 1
-    lines = [head[at] for at in below if not _COMMENT.match(head[at])]
-    rows = [_split(line, separator) for line in lines]
+    rows = [_split(head[at], separator) for at in below if not _COMMENT.match(head[at])]
     if separator == _SPACES and rows:
         header = _split(written, separator, min(map(len, rows)))
-    header = _fitted_to_rows(header, rows, lines)
+    header = _fitted_to_rows(header, rows)
     fields = max(len(header), len(rows[0]) if rows else 0)
     body = _Body(path, encoding, separator, first + 1, column_names(header), fields)
     origin += f", header on line {start.row + 1}" if start.row else ""
