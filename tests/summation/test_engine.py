@@ -40,6 +40,16 @@ def assert_promise(found, exact, tol):
     assert (np.abs(shares - exact_shares) <= allowed).all()
 
 
+def assert_promise_after_leaving_out(rng, points, labels, weights, groups, kappa, axial):
+    engine = KernelSums(points, labels, weights, groups, n_classes=3, axial=axial)
+    checked = np.append(rng.choice(len(points), 100), weights.argmax())
+    found = class_log_sums(engine, points, [kappa], 3, groups)[0][:, checked]
+    exact = referee.log_sums(
+        points, points[checked], kappa, labels, weights, groups, groups[checked], 3, axial
+    )
+    assert_promise(found, exact, 1e-6)
+
+
 def random_problem(rng, sample, n, d, n_classes):
     points = sample(rng, n, d)
     by_place = (points @ rng.normal(size=d) * 3).astype(int) % n_classes
@@ -90,13 +100,7 @@ def test_the_promise_holds_after_leaving_out(seed, sample, kappa, d, grouping, a
         "many": rng.integers(n // 20, size=n),
         "places": np.unique(np.round(points * 3), axis=0, return_inverse=True)[1],
     }[grouping]
-    engine = KernelSums(points, labels, weights, groups, n_classes=3, axial=axial)
-    checked = np.append(rng.choice(n, 100), weights.argmax())
-    found = class_log_sums(engine, points, [kappa], 3, groups)[0][:, checked]
-    exact = referee.log_sums(
-        points, points[checked], kappa, labels, weights, groups, groups[checked], 3, axial
-    )
-    assert_promise(found, exact, 1e-6)
+    assert_promise_after_leaving_out(rng, points, labels, weights, groups, kappa, axial)
 
 
 @given(seeds, samples, kappas, st.sampled_from([4, 10, 200]), st.sampled_from([1e-6, 0]))

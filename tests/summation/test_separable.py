@@ -9,7 +9,12 @@ from spherelearn.summation.quadtree import build_quadtree
 from spherelearn.summation.separable import sum_separably
 from spherelearn.summation.shapes import VMF
 from tests import referee
-from tests.summation.test_engine import assert_promise, class_log_sums, seeds
+from tests.summation.test_engine import (
+    assert_promise,
+    assert_promise_after_leaving_out,
+    class_log_sums,
+    seeds,
+)
 
 kappas = st.one_of(st.floats(2.61, 4.5), st.floats(4.5, 17)).map(lambda power: 10**power)
 
@@ -48,13 +53,7 @@ def test_the_promise_holds_in_a_crowd_after_leaving_out(seed, kappa, axial):
     rng, n = np.random.default_rng(seed), 12_000
     points, labels, weights = crowd(rng, kappa, n), rng.integers(3, size=n), rng.lognormal(0, 3, n)
     groups = rng.integers(rng.choice([30, n]), size=n)
-    engine = KernelSums(points, labels, weights, groups, n_classes=3, axial=axial)
-    checked = np.append(rng.choice(n, 100), weights.argmax())
-    found = class_log_sums(engine, points, [kappa], 3, groups)[0][:, checked]
-    exact = referee.log_sums(
-        points, points[checked], kappa, labels, weights, groups, groups[checked], 3, axial
-    )
-    assert_promise(found, exact, 1e-6)
+    assert_promise_after_leaving_out(rng, points, labels, weights, groups, kappa, axial)
 
 
 @settings(max_examples=25)

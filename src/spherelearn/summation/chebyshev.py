@@ -62,9 +62,9 @@ def log2_kappa_factor(kappa: float, order: int) -> float:
 
 
 @subroutine
-def gaussian_error(half_width: float, order: int) -> float:
+def log2_gaussian_error(half_width: float, order: int) -> float:
     """The error bound for a half-width in kernel widths, in units of ``exp(-D^2 / 4)``."""
-    return float(2.0 ** (log2_width_factor(half_width, order) + 0.5 * LOG2_FACTORIALS[order]))
+    return log2_width_factor(half_width, order) + 0.5 * float(LOG2_FACTORIALS[order])
 
 
 @subroutine

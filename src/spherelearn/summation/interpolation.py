@@ -15,15 +15,14 @@ from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.compiled import compiled, subroutine
 from spherelearn.summation.chebyshev import (
     BASIS_SIZE,
-    LOG2_FACTORIALS,
     MAX_ORDER,
     POSITION_ERROR,
     evaluate,
     fill_basis,
     half_widths,
     lebesgue,
+    log2_gaussian_error,
     log2_kappa_factor,
-    log2_width_factor,
     place_grid,
 )
 from spherelearn.summation.lanes import LANES, lane, scratch_space, store
@@ -52,8 +51,7 @@ def _order_for(half_width: float, kappa: float, log2_tolerance: float) -> tuple[
     if half_width <= POSITION_ERROR:
         return 1, 0.0
     for order in range(2, MAX_ORDER + 1):
-        log2_error = log2_width_factor(half_width, order) + log2_kappa_factor(kappa, order)
-        log2_error += 0.5 * LOG2_FACTORIALS[order]
+        log2_error = log2_gaussian_error(half_width, order) + log2_kappa_factor(kappa, order)
         if log2_error <= log2_tolerance:
             return order, 2.0**log2_error
     return MAX_ORDER + 1, 0.0

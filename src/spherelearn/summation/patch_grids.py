@@ -20,9 +20,9 @@ from spherelearn.summation.chebyshev import (
     MAX_ORDER,
     NODES,
     evaluate,
-    gaussian_error,
     lagrange,
     lebesgue,
+    log2_gaussian_error,
 )
 from spherelearn.summation.lanes import (
     LANES,
@@ -84,7 +84,7 @@ def grid_work() -> GridWork:
 @subroutine
 def _order_for(half_width: float, tolerance: float) -> tuple[int, float]:
     for order in range(LANES, MAX_ORDER + 1, LANES):
-        error = gaussian_error(half_width, order)
+        error = 2.0 ** log2_gaussian_error(half_width, order)
         if error <= tolerance:
             break
     return order, error

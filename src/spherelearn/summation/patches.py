@@ -68,8 +68,8 @@ def lay_patch(cell: Node, points: Floats, kappa: float, frame: Floats) -> Patch:
     # The best line through the sphere's height, as a function of the squared distance.
     corner = half_a * half_a + half_b * half_b
     bend = 1.0 / (radius + math.sqrt(kappa - corner))
-    bulge = corner * corner / (64 * (kappa - corner) ** 1.5)
-    return Patch(kappa, frame, half_a, half_b, depth, bulge, bend, bulge + rounding_height(kappa))
+    apex = corner * corner / (64 * (kappa - corner) ** 1.5)
+    return Patch(kappa, frame, half_a, half_b, depth, apex, bend, apex + rounding_height(kappa))
 
 
 @subroutine
