@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint docs benchmarks clean
+.PHONY: demo test lint docs benchmarks
 
 demo: $(VENV)/.installed
 	$(BIN)/spherelearn demo
@@ -21,10 +21,6 @@ docs: $(VENV)/.installed-dev
 
 benchmarks: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks $(SUITES)
-
-# Numba's stored code goes stale when a function that it calls in another file changes.
-clean:
-	find src -name __pycache__ -prune -exec rm -r {} +
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

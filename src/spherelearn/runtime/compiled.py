@@ -1,8 +1,10 @@
 """The one way this package compiles a loop."""
 
+import hashlib
 import logging
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -22,17 +24,28 @@ _OPTIONS = {
 _uncached: list[Callable[..., Any]] = []
 
 
+@cache
+def _digest_of_sources(folder: Path) -> bytes:
+    """A hash of every file that can shape the code compiled in `folder`."""
+    here = Path(__file__)
+    files = {here, *folder.glob("*.py"), *here.parents[1].glob("summation/*.py")}
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).digest()
+
+
 def compiled(function: Function) -> Function:
     """Compile an entry point on first call, and keep the result on disk where that is possible.
 
-    Numba refreshes the stored code only when the function's own file changes. After editing a
-    `subroutine` that another file calls, run ``make clean``.
+    It may call subroutines, and use constants, from its own folder and from ``summation/``.
     """
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Neither the package nor the home folder is writable.
         _uncached.append(function)
         return cast(Function, numba.njit(**_OPTIONS)(function))
+    # Numba's own stamp covers only the function's file, though it inlines those that it calls.
+    folder = Path(function.__code__.co_filename).parent
+    dispatcher._cache._cache_file._source_stamp = _digest_of_sources(folder)
+    return cast(Function, dispatcher)
 
 
 def subroutine(function: Function) -> Function:
