@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import spherelearn as sl
+from spherelearn.models.schema import SavedState, Schema
 from tests import referee
 
 POINTS = referee.around(np.random.default_rng(0), [1, 1, 0.3], 0.1, 3000)
@@ -126,7 +127,7 @@ def spoilt(value):
 
 @pytest.mark.parametrize("kind", ["summary", "density", "multiscale"])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_a_damaged_model_is_refused_or_still_gives_numbers(tmp_path, kind):
+def test_a_damaged_model_is_refused_or_still_gives_numbers(tmp_path, monkeypatch, kind):
     if kind == "multiscale":
         whole = sl.MultiscaleClassifier().fit(POINTS[:200], LABELS[:200])
     elif kind == "density":
@@ -134,12 +135,12 @@ def test_a_damaged_model_is_refused_or_still_gives_numbers(tmp_path, kind):
     else:
         whole = sl.KernelClassifier(3).partial_fit(POINTS, LABELS, classes=[0, 1])
     assert kind == "multiscale" or whole.summary_["heaviest"]
-    faults = []
-    for name in [name for name in vars(whole) if name.endswith("_") and name != "cv_results_"]:
-        for value in spoilt(getattr(whole, name)):
-            damaged = copy.copy(whole)
-            setattr(damaged, name, value)
-            sl.save(damaged, tmp_path / "model")
+    faults, state = [], whole.schema.state_of(whole)
+    for name in state.fitted.keys() - {"cv_results_"}:
+        for value in spoilt(state.fitted[name]):
+            damaged = SavedState(state.parameters, state.fitted | {name: value})
+            monkeypatch.setattr(Schema, "state_of", lambda *_, damaged=damaged: damaged)
+            sl.save(whole, tmp_path / "model")
             try:
                 loaded = sl.load(tmp_path / "model")
             except ValueError:

@@ -36,13 +36,13 @@ from .io.fields import forecast as forecast
 from .io.fields import read_field as read_field
 from .io.model_file import load as load
 from .io.model_file import save as save
-from .io.reader import Table as Table
-from .io.reader import read_table as read_table
 from .models.bingham import BinghamDiscriminant as BinghamDiscriminant
 from .models.fisher import FisherDiscriminant as FisherDiscriminant
 from .models.kent import KentDiscriminant as KentDiscriminant
 from .models.kernel_classifier import KernelClassifier as KernelClassifier
 from .models.kernel_density import KernelDensity as KernelDensity
 from .models.multiscale import MultiscaleClassifier as MultiscaleClassifier
+from .tables.reader import Table as Table
+from .tables.reader import read_table as read_table
 
 __version__: str

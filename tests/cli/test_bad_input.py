@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import spherelearn as sl
-from spherelearn.cli import cluster
+from spherelearn.cli import partitions
 from spherelearn.cli.app import app
 
 LABELLED = [
@@ -66,7 +66,7 @@ def test_a_model_does_not_replace_one_of_its_inputs():
 
 
 def test_a_scheduler_that_is_not_there(monkeypatch):
-    monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.3)
+    monkeypatch.setattr(partitions, "_SECONDS_TO_CONNECT", 0.3)
     Path("data.csv").write_text(HEADER + "10,20,a\n")
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -3,8 +3,8 @@ import numpy as np
 
 import spherelearn as sl
 from spherelearn.dask.files import predict_files
-from spherelearn.io.folders import list_files
-from spherelearn.io.reader import make_request
+from spherelearn.tables.folders import list_files
+from spherelearn.tables.reader import make_request
 
 
 def test_predictions_keep_a_format_whose_ending_is_in_capitals(tmp_path, rng):

@@ -17,8 +17,8 @@ from sklearn.metrics import log_loss
 
 import spherelearn as sl
 from spherelearn.dask.files import predict_files
-from spherelearn.io.columns import Request
-from spherelearn.io.folders import list_files
+from spherelearn.tables.columns import Request
+from spherelearn.tables.folders import list_files
 from tests import referee
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending large graph")

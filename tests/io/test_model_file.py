@@ -89,8 +89,8 @@ def test_a_foreign_file(saved, content):
 
 
 def test_a_newer_file(saved):
-    rewrite(saved, lambda manifest: manifest.update(format_version=2))
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    rewrite(saved, lambda manifest: manifest.update(format_version=99))
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         sl.load(saved)
 
 

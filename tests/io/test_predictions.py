@@ -8,10 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import spherelearn as sl
-from spherelearn.io import binary, delimited
-from spherelearn.io.memory import remember
 from spherelearn.io.predictions import predict_file
-from spherelearn.io.reader import make_request
+from spherelearn.tables import binary, delimited
+from spherelearn.tables.memory import remember
+from spherelearn.tables.reader import make_request
 
 TRAINING = "lat,lon,zone\n10,10,007\n12,13,007\n9,14,007\n-30,40,=b\n-33,42,=b\n-29,45,=b\n"
 ADDED = ["predicted", "p_007", "p_=b", "far_from_data"]

@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 
 import spherelearn as sl
 from spherelearn.geometry.coordinates import to_points
-from spherelearn.models.parametric import merge_summaries
+from spherelearn.models.parametric import NamedStatistics
 
 MODELS = [
     sl.KentDiscriminant(),
@@ -105,9 +105,11 @@ def test_a_fit_from_merged_summaries(model, rng):
     summaries = []
     for rows in (slice(70, None), slice(0, 0), slice(0, 70)):
         classes, labels = np.unique(y[rows], return_inverse=True)
-        summaries.append((classes, model.statistics_at(X[rows], labels, len(classes))))
-    classes, statistics = merge_summaries(merge_summaries(*summaries[:2]), summaries[2])
-    model.fit_statistics(classes[::-1], statistics[::-1])
+        summaries.append(
+            NamedStatistics(classes, model.statistics_at(X[rows], labels, len(classes)))
+        )
+    merged = summaries[0].merge(summaries[1]).merge(summaries[2])
+    model.fit_statistics(merged.classes[::-1], merged.statistics[::-1])
     assert_allclose(model.predict_proba(X), clone(model).fit(X, y).predict_proba(X), atol=1e-7)
     assert model.n_features_in_ == 3
 

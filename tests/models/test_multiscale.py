@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 import spherelearn as sl
-from spherelearn.smoothing.shrinkage import Evidence
+from spherelearn.selection.shrinkage import Evidence
 from tests import referee
 
 

@@ -21,7 +21,7 @@ from spherelearn.cli.options import (
 
 if TYPE_CHECKING:
     from spherelearn.evaluation.comparison import Comparison
-    from spherelearn.io.reader import Table
+    from spherelearn.tables.reader import Table
 
 # The heading and format of each column, where the table has it.
 _COLUMNS = {
@@ -52,7 +52,7 @@ def _show(comparison: "Comparison") -> None:
 
 
 def _require_times(table: "Table", column: str) -> None:
-    from spherelearn.io.reader import UNGROUPED
+    from spherelearn.tables.reader import UNGROUPED
 
     assert table.groups is not None
     if undated := sum(time.startswith(UNGROUPED) for time in table.groups):

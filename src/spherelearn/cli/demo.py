@@ -32,11 +32,11 @@ def command(
 
     from spherelearn import plot
     from spherelearn.evaluation.choice import fit_model
-    from spherelearn.io.memory import remember
     from spherelearn.io.model_file import save
     from spherelearn.io.predictions import predict_file
-    from spherelearn.io.reader import make_request
     from spherelearn.plot.report import save_report
+    from spherelearn.tables.memory import remember
+    from spherelearn.tables.reader import make_request
 
     choice = fit_model("auto", table.X, table.y, **table.convention)
     remember(choice.model, table.plan, table.label)

@@ -79,8 +79,8 @@ def command(
 
 
 def _fit(data: Path, reading: InputOptions, kappa: str | None) -> "KernelDensity":
-    from spherelearn.io.memory import remember
     from spherelearn.models.kernel_density import KernelDensity
+    from spherelearn.tables.memory import remember
 
     table = reading.read(data)
     given = parse_kappa(kappa)

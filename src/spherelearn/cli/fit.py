@@ -1,14 +1,13 @@
 """``spherelearn fit``."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spherelearn.cli.cluster import Scheduler, Workers, connected, is_partitioned
 from spherelearn.cli.console import notify, print_json, say
+from spherelearn.cli.fit_files import fit_to_files
 from spherelearn.cli.options import (
     Data,
     InputOptions,
@@ -20,6 +19,13 @@ from spherelearn.cli.options import (
     input_options,
     parse_kappa,
     parse_priors,
+)
+from spherelearn.cli.partitions import (
+    DEFAULT_MEGABYTES,
+    Memory,
+    Scheduler,
+    Workers,
+    is_partitioned,
 )
 from spherelearn.cli.widths import width_line, widths_of
 
@@ -52,56 +58,12 @@ def _fit_to_table(
 
     # Only now, so that a mistake in the input is reported without waiting for scikit-learn.
     from spherelearn.evaluation.choice import fit_model
-    from spherelearn.io.memory import remember
+    from spherelearn.tables.memory import remember
 
     rows: dict[str, Any] = {"y": table.y, "sample_weight": table.weights, "groups": table.groups}
     choice = fit_model(X=table.X, **rows, **settings, **table.convention)
     remember(choice.model, table.plan, table.label)
     return choice, len(table.X)
-
-
-def _fit_to_files(
-    files: list[Path],
-    label: str,
-    reading: InputOptions,
-    settings: dict[str, Any],
-    memory: float,
-    scheduler: str | None,
-    workers: int | None,
-) -> tuple["Choice", int]:
-    """Choose and cross-validate the model on a random sample, then fit it to all the rows."""
-    from sklearn.base import clone
-
-    from spherelearn.dask.files import fit_files, survey_files
-    from spherelearn.evaluation.choice import fit_model
-    from spherelearn.io.folders import Layout
-    from spherelearn.io.memory import remember
-
-    if reading.group is not None or reading.weight == "area":
-        raise ValueError("--group and --weight area need all the rows in one table, without Dask.")
-    layout = Layout.settle(files, reading.request(), label, reading.weight)
-    convention: dict[str, Any] = {
-        "coordinates": layout.plan.selection.coordinates,
-        "period": layout.plan.period,
-        "axial": reading.axial,
-    }
-    with connected(scheduler, workers):
-        survey = survey_files(layout, files)
-        sample = survey.rows
-        notify(
-            f"Read {survey.count:,} rows from {len(files):,} files. {' '.join(layout.description)}"
-        )
-        if sample.left_out:
-            notify(f"Left out {sample.left_out:,} rows with no direction, label or weight.")
-        if len(sample.X) < survey.count:
-            notify(f"The error is that of a model fitted to a random {len(sample.X):,} of them.")
-        choice = fit_model(
-            X=sample.X, y=sample.y, sample_weight=sample.weights, **settings, **convention
-        )
-        if len(sample.X) < survey.count:
-            choice = replace(choice, model=fit_files(clone(choice.model), layout, files, memory))
-    remember(choice.model, layout.plan, layout.label)
-    return choice, survey.count
 
 
 @input_options()
@@ -119,9 +81,7 @@ def command(
     as_json: Json = False,
     scheduler: Scheduler = None,
     workers: Workers = None,
-    memory: Annotated[
-        float, typer.Option(metavar="MB", min=1, help="With Dask, the largest kernel summary.")
-    ] = 128,
+    memory: Memory = DEFAULT_MEGABYTES,
 ) -> None:
     """Fit a classifier, say how well it does, and save it."""
     from spherelearn.io.atomic import check_writable
@@ -129,13 +89,11 @@ def command(
     check_writable(output, data, label)
     settings = {"name": model, "kappa": parse_kappa(kappa), "priors": parse_priors(priors)}
     if is_partitioned(data, scheduler, workers):
-        from spherelearn.io.folders import list_files
+        from spherelearn.tables.folders import list_files
 
         files = list_files(data)
         check_writable(output, *files)
-        choice, rows = _fit_to_files(
-            files, label, reading, settings, memory * 1e6, scheduler, workers
-        )
+        choice, rows = fit_to_files(files, label, reading, settings, memory, scheduler, workers)
     else:
         choice, rows = _fit_to_table(data, label, reading, settings)
 

@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import typer
 
 if TYPE_CHECKING:
-    from spherelearn.io.columns import Request
-    from spherelearn.io.reader import Table
+    from spherelearn.tables.columns import Request
+    from spherelearn.tables.reader import Table
 
 Command: TypeAlias = Callable[..., None]
 
@@ -136,7 +136,7 @@ class InputOptions:
 
     def read(self, source: Path, label: str | None = None) -> "Table":
         """Read the table, and say on standard error how it was read."""
-        from spherelearn.io.reader import read_table
+        from spherelearn.tables.reader import read_table
 
         table = read_table(source, label=label, **asdict(self))
         for sentence in table.description:
@@ -145,7 +145,7 @@ class InputOptions:
 
     def request(self) -> "Request":
         """The options that concern the directions, for `predict_file`."""
-        from spherelearn.io.reader import make_request
+        from spherelearn.tables.reader import make_request
 
         options = asdict(self).items()
         return make_request(**{key: value for key, value in options if key not in TRAINING_OPTIONS})

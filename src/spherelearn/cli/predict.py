@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from spherelearn.cli.cluster import Scheduler, Workers, connected, is_partitioned
 from spherelearn.cli.options import TRAINING_OPTIONS, Data, InputOptions, Model, input_options
+from spherelearn.cli.partitions import Scheduler, Workers, connected, is_partitioned
 
 
 @input_options(without=TRAINING_OPTIONS)
@@ -43,8 +43,8 @@ def command(
         return
 
     from spherelearn.dask.files import predict_files
-    from spherelearn.io.folders import list_files
     from spherelearn.io.writers import TABLE_SUFFIXES
+    from spherelearn.tables.folders import list_files
 
     if str(output) == "-" or output.suffix.lower() in TABLE_SUFFIXES:
         raise ValueError("With Dask the output is one file for each input. Give -o a new folder.")

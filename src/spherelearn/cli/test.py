@@ -11,8 +11,8 @@ from spherelearn.cli.options import Data, InputOptions, Json, OptionalLabel, inp
 if TYPE_CHECKING:
     from spherelearn.inference.mean_test import MeanTest
     from spherelearn.inference.summary import GroupSummary
-    from spherelearn.io.reader import Table
     from spherelearn.runtime.arrays import Floats
+    from spherelearn.tables.reader import Table
 
 _COMPONENTS = {
     "latlon": ("lat", "lon"),
@@ -49,7 +49,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Test whether groups differ, in their mean directions or in any way."""
-    from spherelearn.io.replicates import average_replicates
+    from spherelearn.tables.replicates import average_replicates
 
     if label is None and not reversal:
         raise ValueError("Name the column of groups with --label, or ask for --reversal.")

@@ -13,11 +13,12 @@ import numpy as np
 from spherelearn.dask.fitting import Model, Part, fit_parts, merge, summarise
 from spherelearn.dask.partitions import as_task, reduce_in_pairs
 from spherelearn.io.atomic import atomic_folder
-from spherelearn.io.columns import Request
-from spherelearn.io.folders import LabelledRows, Layout, blaming
 from spherelearn.io.predictions import predict_file
 from spherelearn.models.base import DirectionalEstimator
 from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.streams import own_stream
+from spherelearn.tables.columns import Request
+from spherelearn.tables.folders import LabelledRows, Layout, blaming
 
 _SAMPLE_ROWS = 50_000
 _SAMPLE_VALUES = 2**22
@@ -59,7 +60,7 @@ def _joined(batches: list[LabelledRows]) -> LabelledRows:
 
 
 def _survey_file(layout: Layout, path: Path, number: int) -> Survey:
-    rng = np.random.default_rng(number)
+    rng = own_stream("survey", number)
     surveys = (Survey(rows, rng.random(len(rows.X)), len(rows.X)) for rows in layout.batches(path))
     return reduce(Survey.merge, (survey.thinned() for survey in surveys))
 

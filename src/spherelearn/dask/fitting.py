@@ -9,12 +9,11 @@ from sklearn.base import clone, is_classifier
 
 from spherelearn.dask.partitions import aligned_blocks, reduce_in_pairs
 from spherelearn.geometry.coordinates import to_points
-from spherelearn.geometry.samples import check_weights, encode
 from spherelearn.models.base import MAX_CLASSES, DirectionalEstimator
-from spherelearn.models.kernel_base import training_rows
-from spherelearn.models.kernel_batches import BatchKernelEstimator
-from spherelearn.models.parametric import ParametricClassifier, merge_summaries
-from spherelearn.smoothing.summary import DEFAULT_MEMORY, Summary
+from spherelearn.models.summarising import FitsSummaries
+from spherelearn.samples.checks import check_weights, encode
+from spherelearn.samples.rows import Rows
+from spherelearn.smoothing.summary import DEFAULT_MEMORY
 
 Model = TypeVar("Model", bound=DirectionalEstimator)
 # A kernel model's summary, a parametric model's classes and statistics, or None for no rows.
@@ -37,18 +36,14 @@ def summarise(
     classes, labels = encode(np.zeros(len(points), np.int64) if y is None else y, len(points))
     if len(classes) > MAX_CLASSES:
         raise ValueError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
-    if isinstance(model, ParametricClassifier):
-        return classes, model.statistics_at(points, labels, len(classes), weights)
-    assert isinstance(model, BatchKernelEstimator)
-    recipe = model.summary_recipe(points.shape[1], memory)
-    return Summary.of(training_rows(points, labels, weights, None), classes, recipe)
+    return model.summarise(Rows(points, labels, weights, None), classes, memory)
 
 
 def merge(first: Part, second: Part) -> Part:
     """The summary of two batches."""
     if first is None or second is None:
         return second if first is None else first
-    return first.merge(second) if isinstance(first, Summary) else merge_summaries(first, second)
+    return first.merge(second)
 
 
 def fit_parts(model: Model, parts: list[Any]) -> Model:
@@ -57,10 +52,8 @@ def fit_parts(model: Model, parts: list[Any]) -> Model:
     if whole is None:
         raise ValueError("There are no rows to fit to.")
     model.__dict__.pop("feature_names_in_", None)
-    if isinstance(model, ParametricClassifier):
-        model.fit_statistics(*whole)
-    elif isinstance(model, BatchKernelEstimator):
-        model.fit_summary(whole)
+    model.__dict__.pop("reading_", None)
+    model.fit_summary(whole)
     return model
 
 
@@ -77,7 +70,7 @@ def fit(
     The Kent, Fisher and Bingham models come out as they would in memory. A kernel model keeps a
     summary of at most `memory` bytes; see its `density_floor_`.
     """
-    if not isinstance(model, BatchKernelEstimator | ParametricClassifier):
+    if not issubclass(type(model), FitsSummaries):
         raise ValueError(f"Expected a spherelearn estimator, not {type(model).__name__}.")
     if is_classifier(model) and y is None:
         raise ValueError(f"{type(model).__name__} needs the labels y.")

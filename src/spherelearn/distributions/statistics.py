@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from spherelearn.distributions.concentration import NEGLIGIBLE_RESULTANT
 from spherelearn.geometry.coordinates import to_points
-from spherelearn.geometry.samples import check_weights
 from spherelearn.geometry.transport import in_frame, length, outer
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.runtime.threads import spans
+from spherelearn.samples.checks import check_weights
 
 # Rows are summarised in blocks that stay in cache, but are long beside the number of classes.
 _BLOCK_VALUES = 1 << 17

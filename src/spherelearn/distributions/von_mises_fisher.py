@@ -13,8 +13,8 @@ from spherelearn.distributions.concentration import (
 )
 from spherelearn.distributions.normaliser import log_peak_density
 from spherelearn.geometry.coordinates import to_points
-from spherelearn.geometry.samples import check_weights
 from spherelearn.runtime.arrays import Floats, Seed
+from spherelearn.samples.checks import check_weights
 
 
 def sample_versines(dimension: int, kappa: float, count: int, rng: np.random.Generator) -> Floats:

@@ -24,6 +24,7 @@ from spherelearn.models.base import DirectionalClassifier, Priors
 from spherelearn.models.multiscale import MultiscaleClassifier
 from spherelearn.runtime.arrays import Seed
 from spherelearn.runtime.progress import track
+from spherelearn.runtime.streams import own_stream
 
 _Fit: TypeAlias = Callable[[Candidate], DirectionalClassifier]
 _log = logging.getLogger("spherelearn")
@@ -105,7 +106,7 @@ def fit_model(
         "axial": axial,
     }
     whole = Sample.read(MultiscaleClassifier(**convention), X, y, sample_weight, groups)
-    comparison = _start_comparison(whole, np.random.default_rng(rng))
+    comparison = _start_comparison(whole, own_stream("folds", rng))
 
     def fit(form: Candidate) -> DirectionalClassifier:
         return form.fit(X, y, sample_weight, groups, **convention)

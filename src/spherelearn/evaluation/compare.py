@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from spherelearn.evaluation.candidates import MODELS, candidates_for
@@ -18,6 +17,7 @@ from spherelearn.models.base import Priors
 from spherelearn.models.multiscale import MultiscaleClassifier
 from spherelearn.runtime.arrays import Seed
 from spherelearn.runtime.progress import track
+from spherelearn.runtime.streams import own_stream
 
 __all__ = ["Comparison", "compare"]
 
@@ -81,7 +81,7 @@ def compare(
         raise ValueError(f"Choose models from {', '.join(MODELS)}, not {names}.")
     reader = MultiscaleClassifier(priors, coordinates=coordinates, period=period, axial=axial)
     whole = Sample.read(reader, X, y, sample_weight, groups, times)
-    generator = np.random.default_rng(rng)
+    generator = own_stream("folds", rng)
     most = _MOST_ROWS if whole.points.shape[1] <= 3 else _MOST_ROWS_IN_HIGH_DIMENSIONS
     sample = whole.thinned(max_rows or most, generator)
     if sample.times is not None:

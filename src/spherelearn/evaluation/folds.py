@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from spherelearn.evaluation.sample import Sample
-from spherelearn.geometry.locations import first_rows
 from spherelearn.geometry.nearest import nearest_rows
 from spherelearn.runtime.arrays import Integers
+from spherelearn.samples.locations import first_rows
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from spherelearn.evaluation.quarter_rules import (
 )
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.progress import track
+from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import map_in_threads, spans
 
 # For each cell, 1 if its value is at least the threshold, 0 if below, and otherwise MISSING.
@@ -138,7 +139,7 @@ def forecast(
     @cache
     def draw(quarter: int, role: int) -> Draw:
         months = np.stack([signs[3 * quarter + month] for month in range(3)])
-        return _draw(months, field, sizes[quarter], np.random.default_rng([seed, quarter, role]))
+        return _draw(months, field, sizes[quarter], own_stream(f"forecast {quarter} {role}", seed))
 
     def study(quarter: int) -> tuple[dict[str, float], Floats | None]:
         current, future = draw(quarter - 1, _CURRENT), draw(quarter, _FUTURE)

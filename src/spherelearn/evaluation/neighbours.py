@@ -11,9 +11,10 @@ from scipy.sparse import csr_array
 from spherelearn.evaluation.folds import stratified_folds
 from spherelearn.evaluation.sample import Sample
 from spherelearn.evaluation.scoring import SMALLEST_PROBABILITY
-from spherelearn.geometry.locations import first_rows
 from spherelearn.geometry.nearest import nearest_rows
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.streams import own_stream
+from spherelearn.samples.locations import first_rows
 
 _COUNTS = np.array([1, 2, 3, 5, 8, 12, 20, 32, 50, 80, 128])
 _RANK_POWERS = np.array([0.0, 1.0, 2.0])
@@ -33,7 +34,7 @@ def _ballot(training: Sample, points: Floats, count: int) -> tuple[csr_array, In
 
 def _tune(sample: Sample) -> tuple[float, int, float]:
     """The rank power, count and shrinkage with the least log-loss."""
-    rng = np.random.default_rng(0)
+    rng = own_stream("neighbours")
     folds = stratified_folds(sample, _INNER_FOLDS, rng).first(_INNER_ROWS).capped(_INNER_ROWS, rng)
     losses = np.zeros((_RANK_POWERS.size, _COUNTS.size, _SHRINKAGES.size))
     for train, test in (split for split in folds.splits if split[0].size):

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spherelearn.geometry.locations import Locations, find_locations
-from spherelearn.geometry.samples import encode
 from spherelearn.models.base import DirectionalClassifier
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.checks import encode
+from spherelearn.samples.locations import Locations, find_locations
 
 # Thinning keeps or drops the copies of a location together, up to this many.
 _FEW_COPIES = 10

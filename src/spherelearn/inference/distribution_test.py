@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
-from spherelearn.geometry.locations import find_locations, first_rows
-from spherelearn.geometry.samples import encode
 from spherelearn.geometry.widths import Width
 from spherelearn.runtime.arrays import Floats, Integers, Seed
 from spherelearn.runtime.progress import track
+from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import spans
+from spherelearn.samples.checks import encode
+from spherelearn.samples.locations import find_locations, first_rows
 
 MAX_GROUPS = 1000
 MAX_PERMUTATIONS = 1_000_000
@@ -82,7 +83,7 @@ def distribution_test(
     groups, labels = encode(y, len(points))
     if not 2 <= len(groups) <= MAX_GROUPS:
         raise ValueError(f"The test takes from 2 to {MAX_GROUPS:,} groups, not {len(groups):,}.")
-    generator = np.random.default_rng(rng)
+    generator = own_stream("distribution test", rng)
     centres, cells, note = _cells(points, len(groups), axial, generator)
     if len(centres) == 1:
         return DistributionTest(0.0, 1.0, Width(math.inf), n_permutations, note)

@@ -11,8 +11,8 @@ from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.mean_directions import MeanDirections
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
-from spherelearn.geometry.samples import check_weights, encode
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
+from spherelearn.samples.checks import check_weights, encode
 
 _MOST_MATRIX_ENTRIES = 30_000_000
 

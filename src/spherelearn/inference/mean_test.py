@@ -16,6 +16,7 @@ from spherelearn.inference.groups import Groups
 from spherelearn.inference.mean_permutation import permutation_test
 from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.runtime.progress import track
+from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import spans
 
 METHODS = ("welch", "hotelling", "likelihood-ratio", "watson-williams", "permutation")
@@ -115,7 +116,7 @@ def mean_test(
         method,
         method == "likelihood-ratio" if corrected is None else corrected,
         n_permutations,
-        np.random.default_rng(rng),
+        own_stream("mean test", rng),
     )
     everyone = np.arange(n_groups)
     reason = test.obstacle(everyone)

@@ -10,12 +10,13 @@ from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD, resultant
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.geometry.distances import angle_between
-from spherelearn.geometry.samples import encode
 from spherelearn.geometry.transport import length
 from spherelearn.inference.verdict import LEVEL
 from spherelearn.runtime.arrays import Floats, Integers, Seed
 from spherelearn.runtime.progress import track
+from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import spans
+from spherelearn.samples.checks import encode
 
 # McFadden and McElhinny (1990): the critical angle below which a pass earns each grade.
 _GRADES = ((5.0, "A"), (10.0, "B"), (20.0, "C"), (np.inf, "indeterminate"))
@@ -123,7 +124,7 @@ def reversal_test(
             "If one side is already flipped, use mean_test."
         )
 
-    generator = np.random.default_rng(rng)
+    generator = own_stream("reversal test", rng)
     kappas = (sizes - 1) / (sizes * statistics.spreads)
     strengths = kappas * sizes * statistics.resultants
     statistic = float(_watson_v(strengths, means))

@@ -1,1 +1,1 @@
-"""Tables, model files and exports."""
+"""Model files, predictions and exports."""

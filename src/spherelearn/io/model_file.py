@@ -16,12 +16,11 @@ from spherelearn import __version__
 from spherelearn.geometry.coordinates import from_points, to_points
 from spherelearn.geometry.widths import Width
 from spherelearn.io.atomic import atomic_path
-from spherelearn.io.memory import recall
-from spherelearn.io.sources import ZIP_ERRORS
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
+from spherelearn.models.schema import FORMAT_VERSION, SavedState
 from spherelearn.runtime.threads import thread_count
-
-FORMAT_VERSION = 1
+from spherelearn.tables.memory import recall
+from spherelearn.tables.sources import ZIP_ERRORS
 
 _FORMAT_NAME = "spherelearn model"
 _MANIFEST = "model.json"
@@ -40,10 +39,6 @@ _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, 
 
 def _model_class(name: str) -> Any:
     return getattr(import_module(f"spherelearn.models.{_MODULES[name]}"), name)
-
-
-def _is_fitted_attribute(name: str) -> bool:
-    return name.isidentifier() and name.endswith("_") and not name.startswith("_")
 
 
 def _encode(value: Any, arrays: list[np.ndarray], name: str) -> Any:
@@ -123,15 +118,14 @@ def save(model: DirectionalEstimator, path: str | os.PathLike[str]) -> None:
         raise ValueError(f"Only {', '.join(_MODULES)} can be saved, not this {name}.")
     check_is_fitted(model)
     arrays: list[np.ndarray] = []
-    parameters = model.get_params(deep=False)
-    fitted = {key: value for key, value in vars(model).items() if _is_fitted_attribute(key)}
+    state = model.schema.state_of(model)
     manifest = {
         "format": _FORMAT_NAME,
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
         "class": name,
-        "parameters": {key: _encode(value, arrays, key) for key, value in parameters.items()},
-        "fitted": {key: _encode(value, arrays, key) for key, value in fitted.items()},
+        "parameters": {key: _encode(value, arrays, key) for key, value in state.parameters.items()},
+        "fitted": {key: _encode(value, arrays, key) for key, value in state.fitted.items()},
     }
     # A ZipInfo carries a fixed date, so the same model always gives the same bytes.
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
@@ -157,12 +151,14 @@ def _members(path: Path) -> dict[str, bytearray]:
 def _restore(manifest: dict[str, Any], members: dict[str, bytearray]) -> DirectionalEstimator:
     if manifest["class"] not in _MODULES:
         raise ValueError("it names an unknown kind of model")
-    parameters = {key: _decode(value, members) for key, value in manifest["parameters"].items()}
-    model: DirectionalEstimator = _model_class(manifest["class"])(**parameters)
-    for key, value in manifest["fitted"].items():
-        if not _is_fitted_attribute(key) or hasattr(type(model), key):
-            raise ValueError("it names an attribute that no model has")
-        setattr(model, key, _decode(value, members))
+    parameters, fitted = (
+        {key: _decode(value, members) for key, value in manifest[part].items()}
+        for part in ("parameters", "fitted")
+    )
+    estimator = _model_class(manifest["class"])
+    model: DirectionalEstimator = estimator.schema.restore(
+        estimator, SavedState(parameters, fitted), manifest["format_version"]
+    )
     model.check_state()
     _check_shared_state(model)
     return model
@@ -207,5 +203,5 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"{file} is not a spherelearn model. `spherelearn fit` writes one.")
     raise ValueError(
         f"{file} has model format {manifest['format_version']}, but spherelearn {__version__} "
-        f"reads only format {FORMAT_VERSION}. Upgrade spherelearn."
+        f"reads formats up to {FORMAT_VERSION}. Upgrade spherelearn."
     )

@@ -12,17 +12,17 @@ import pyarrow as pa
 
 from spherelearn.geometry.coordinates import to_points
 from spherelearn.io.atomic import check_writable
-from spherelearn.io.cells import Cells, quoted
-from spherelearn.io.columns import Request
-from spherelearn.io.formats import open_cells
-from spherelearn.io.memory import Memory, recall, table_coordinates
-from spherelearn.io.plan import has_direction
-from spherelearn.io.planning import Planner
-from spherelearn.io.sources import source_name
 from spherelearn.io.writers import Rows, check_ending, write_rows
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.threads import spans
+from spherelearn.tables.cells import Cells, quoted
+from spherelearn.tables.columns import Request
+from spherelearn.tables.formats import open_cells
+from spherelearn.tables.memory import Memory, recall, table_coordinates
+from spherelearn.tables.plan import has_direction
+from spherelearn.tables.planning import Planner
+from spherelearn.tables.sources import source_name
 
 _ANSWERS_IN_A_BATCH = 2**21
 _INTERVAL_FIELDS = {"se": "standard_error", "lower": "lower", "upper": "upper"}

@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spherelearn.io.cells import plain_values
-from spherelearn.io.limits import check_limit
+from spherelearn.tables.cells import plain_values
+from spherelearn.tables.limits import check_limit
 
 # Text that a number can stand for without loss: not 007, nor an identifier of 16 digits.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.([0-9]{1,20}))?")

@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spherelearn.io.atomic import atomic_path
-from spherelearn.io.cells import as_text, column_names, is_numeric, plain_values
 from spherelearn.io.workbook_writer import write_workbook
 from spherelearn.runtime.arrays import Floats
+from spherelearn.tables.cells import as_text, column_names, is_numeric, plain_values
 
 _FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
 # Signed numbers and angles, which have no letters with which to call a function.

@@ -4,7 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,10 +13,11 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, check_column_order, to_points
-from spherelearn.geometry.samples import check_weights, encode, total_by
+from spherelearn.models.schema import Schema
 from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.threads import spans
+from spherelearn.samples.checks import check_weights, encode, total_by
 
 Priors: TypeAlias = ArrayLike | Mapping[Any, float] | str | None
 Batch: TypeAlias = slice | Integers
@@ -39,6 +40,25 @@ class ProbabilityInterval:
     standard_error: Floats
     lower: Floats
     upper: Floats
+
+
+@dataclass(frozen=True)
+class ExampleRows:
+    """Unit rows that stand for a model: its training data or, if it keeps none, a simulation."""
+
+    points: Floats
+    labels: Integers
+    weights: Floats
+    simulated: bool
+
+
+@dataclass(frozen=True)
+class KernelWidth:
+    """One of a model's kernels, with the class or the share of the answer that it belongs to."""
+
+    kappa: float
+    label: Any = None
+    importance: float | None = None
 
 
 def softmax(log_scores: Floats) -> Floats:
@@ -81,10 +101,13 @@ class DirectionalEstimator(BaseEstimator, ABC):
 
     Methods named ``*_at`` take unit rows, whatever the convention, and do not check them.
 
-    The fitted state is exactly the attributes whose names end in an underscore. They hold arrays,
-    numbers, text, None, or lists and dicts of those, which is what `spherelearn.save` writes.
-    Anything else (an index, a distribution object) is derived from them on demand.
+    The fitted state is exactly the attributes that `schema` declares, which is what
+    `spherelearn.save` writes. Anything else (an index, a tree) is derived from them on demand.
     """
+
+    schema: ClassVar[Schema] = Schema(
+        ("n_features_in_", "dimension_"), optional=("feature_names_in_", "reading_")
+    )
 
     coordinates: str
     period: float
@@ -106,6 +129,18 @@ class DirectionalEstimator(BaseEstimator, ABC):
     @abstractmethod
     def check_state(self) -> None:
         """Raise ValueError unless the fitted attributes are consistent, as after loading a file."""
+
+    @abstractmethod
+    def example_rows(self, count: int, rng: np.random.Generator) -> ExampleRows:
+        """The training rows or, if none are kept, about `count` drawn from the model."""
+
+    def kernel_widths(self) -> list[KernelWidth]:
+        """The kernels that the fitted model sums; none for a parametric model."""
+        return []
+
+    def selection_curve(self) -> dict[str, Floats] | None:
+        """The held-out scores at each kappa that was tried, if one was chosen that way."""
+        return None
 
     def rows_at_once(self) -> int:
         """How many rows' answers fit in a fixed amount of memory."""
@@ -132,6 +167,7 @@ class DirectionalEstimator(BaseEstimator, ABC):
         points = to_points(table, self.coordinates, self.period)
         if reset:
             self.dimension_ = points.shape[1]
+            self.__dict__.pop("reading_", None)  # It describes the table of an earlier fit.
         return points
 
     def _query_points(self, X: ArrayLike) -> Floats:
@@ -150,6 +186,8 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
     priors_ : array of shape (classes,)
     """
 
+    schema = DirectionalEstimator.schema.plus("classes_", "class_weights_", "priors_")
+
     priors: Priors
     classes_: NDArray[Any]
     class_weights_: Floats
@@ -162,6 +200,10 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
     @abstractmethod
     def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
         """`predict_interval` for unit rows."""
+
+    @abstractmethod
+    def class_densities(self) -> dict[int, Any]:
+        """A distribution or a fitted `KernelDensity` for each class that has rows, by number."""
 
     def proba_at(self, points: Floats) -> Floats:
         """`predict_proba` for unit rows."""

@@ -50,6 +50,8 @@ class BinghamDiscriminant(ParametricClassifier):
     ['n', 'n', 'e']
     """
 
+    schema = ParametricClassifier.schema.plus("concentrations_", "frames_")
+
     concentrations_: Floats
     frames_: Floats
 

@@ -55,6 +55,8 @@ class FisherDiscriminant(ParametricClassifier):
     ['n', 'e']
     """
 
+    schema = ParametricClassifier.schema.plus("means_", "kappa_")
+
     _needs_matrices: ClassVar[bool] = False
 
     means_: Floats

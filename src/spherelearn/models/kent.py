@@ -70,6 +70,8 @@ class KentDiscriminant(ParametricClassifier):
     30
     """
 
+    schema = ParametricClassifier.schema.plus("kappa_", "beta_", "omega_", "frames_")
+
     kappa_: Floats | float
     beta_: Floats | float
     frames_: Floats

@@ -9,14 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from spherelearn.geometry.samples import encode
 from spherelearn.geometry.widths import Width
-from spherelearn.models.base import DirectionalEstimator, require_range, require_shape
+from spherelearn.models.base import DirectionalEstimator, ExampleRows, require_range, require_shape
+from spherelearn.models.schema import Schema
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.runtime.threads import thread_count
-from spherelearn.smoothing.curve import Columns
+from spherelearn.samples.checks import encode
+from spherelearn.samples.holding_out import HeldOutSample
+from spherelearn.samples.independence import Independence, Independent, check_independent
+from spherelearn.samples.rows import Rows
+from spherelearn.selection.curve import Columns
 from spherelearn.smoothing.kernels import Kernel, get_kernel
-from spherelearn.smoothing.leaving_out import HeldOutSample, Targets
 from spherelearn.smoothing.scales import Scales, measure_scales
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation.signed import Noise
@@ -51,13 +54,13 @@ def require_kappas(name: str, value: object, *shape: int) -> None:
 
 def training_rows(
     points: Floats, labels: Integers, weights: Floats, groups: ArrayLike | None
-) -> Targets:
+) -> Rows:
     """The rows that carry weight, with their groups as numbers."""
     if len(points) > MAX_ROWS:
         raise ValueError(f"The limit in memory is {MAX_ROWS:,} rows; use spherelearn.dask.")
     numbers = None if groups is None else encode(groups, len(points), "group")[1]
     rows, kept = (
-        Targets(points, labels, weights, numbers),
+        Rows(points, labels, weights, numbers),
         weights > weights.max() * _NEGLIGIBLE_WEIGHT,
     )
     if not kept.all():
@@ -65,6 +68,15 @@ def training_rows(
     if rows.groups is not None and rows.groups.min() == rows.groups.max():
         raise ValueError("All rows are in one group, so none can be left out. Omit the groups.")
     return rows
+
+
+def with_stored_rows(schema: Schema) -> Schema:
+    """`schema`, extended by what every kernel model saves."""
+    return schema.plus(
+        *("points_", "labels_", "weights_", "summary_", "far_gap_"),
+        records={"independent_": Independence},
+        from_format={1: lambda state: state.fitted.update(independent_=None)},
+    )
 
 
 class KernelEstimator(DirectionalEstimator):
@@ -83,12 +95,14 @@ class KernelEstimator(DirectionalEstimator):
     """
 
     tol: float
+    independent: Independent
     n_jobs: int | None
     points_: Floats
     labels_: Integers
     weights_: Floats
     summary_: dict[str, Any] | None
     far_gap_: float | None
+    independent_: Independence | None
     cv_results_: Columns | None
 
     @abstractmethod
@@ -106,6 +120,13 @@ class KernelEstimator(DirectionalEstimator):
         squared = self._smoother().sums.nearest(self._query_points(X))
         return np.asarray(np.degrees(2 * np.arcsin(np.sqrt(squared) / 2)))
 
+    def example_rows(self, count: int, rng: np.random.Generator) -> ExampleRows:
+        if self.weights_.min() > 0:
+            return ExampleRows(self.points_, self.labels_, self.weights_, simulated=False)
+        shares = np.maximum(self.weights_, 0.0)  # Proxy points are not observations.
+        drawn = rng.choice(len(shares), 10 * count, p=shares / shares.sum())
+        return ExampleRows(self.points_[drawn], self.labels_[drawn], np.ones(len(drawn)), True)
+
     def is_far_at(self, points: Floats) -> Booleans:
         smoother = self._smoother()
         is_far = smoother.sums.nearest(points) > (self.far_gap_ or smoother.far_gap)
@@ -114,14 +135,15 @@ class KernelEstimator(DirectionalEstimator):
             is_far |= smoother.sums.log_sums(points, kappa) < math.log(smoother.floor(kappa))
         return is_far
 
-    def _fit_fixed(self, rows: Targets, kappa: Any, summary: dict[str, Any] | None = None) -> None:
+    def _fit_fixed(self, rows: Rows, kappa: Any, summary: dict[str, Any] | None = None) -> None:
         self.kappa_, self.cv_results_, self.far_gap_, self.summary_ = kappa, None, None, summary
+        self.independent_ = None
         self._keep(rows.ungrouped())
 
     def _fit_held_out(
         self, sample: HeldOutSample, summary: dict[str, Any] | None = None, **options: Any
     ) -> None:
-        self.summary_ = summary
+        self.summary_, self.independent_ = summary, sample.independence
         smoother = self._keep(sample.sources)
         scales = measure_scales(smoother.sums, sample.targets, sample.locations.grid_step)
         self._choose_smoothing(smoother, sample, scales, **options)
@@ -185,18 +207,19 @@ class KernelEstimator(DirectionalEstimator):
         if not isinstance(self.tol, Real) or not 0 <= self.tol <= 0.1:
             raise ValueError(f"tol must be a number from 0 to 0.1, not {self.tol!r}.")
         thread_count(self.n_jobs)
+        check_independent(self.independent)
         self._kernel()
 
     def _class_factors(self) -> Floats:
         """What each class's weights are multiplied by in the sums."""
         return np.array([1 / self.weights_.sum()])
 
-    def _keep(self, rows: Targets) -> Smoother:
+    def _keep(self, rows: Rows) -> Smoother:
         """Make `rows` the training data."""
         self.points_, self.labels_, self.weights_ = rows.points, rows.labels, rows.weights
         factors = self._class_factors()
         weights = rows.weights * (factors[rows.labels] if len(factors) > 1 else factors)
-        sources = Targets(rows.points, rows.labels, weights, rows.groups)
+        sources = Rows(rows.points, rows.labels, weights, rows.groups)
         self._cached_for = self._settings()
         self._cache = Smoother(
             sources, len(factors), self._kernel(), *self._cached_for[1:], self._noise()
@@ -208,5 +231,5 @@ class KernelEstimator(DirectionalEstimator):
         if smoother is None or self._cached_for != self._settings():
             check_is_fitted(self)
             self._check_settings()
-            smoother = self._keep(Targets(self.points_, self.labels_, self.weights_, None))
+            smoother = self._keep(Rows(self.points_, self.labels_, self.weights_, None))
         return smoother

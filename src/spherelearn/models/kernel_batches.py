@@ -12,9 +12,10 @@ from sklearn.utils.metaestimators import available_if
 from spherelearn.geometry.coordinates import from_points
 from spherelearn.geometry.widths import Width
 from spherelearn.models.base import Method, all_or_nothing
-from spherelearn.models.kernel_base import KernelEstimator
+from spherelearn.models.kernel_base import KernelEstimator, training_rows
+from spherelearn.models.summarising import FitsSummaries
 from spherelearn.runtime.arrays import Floats
-from spherelearn.smoothing.leaving_out import Targets
+from spherelearn.samples.rows import Rows
 
 if TYPE_CHECKING:
     from spherelearn.smoothing.summary import Recipe, Summary
@@ -32,7 +33,7 @@ def needs_fixed_kappa(method: Method) -> Method:
     return cast(Method, available_if(is_fixed)(method))
 
 
-class BatchKernelEstimator(KernelEstimator):
+class BatchKernelEstimator(FitsSummaries, KernelEstimator):
     """A kernel estimator that can stand on a summary in place of its rows."""
 
     @property
@@ -59,6 +60,14 @@ class BatchKernelEstimator(KernelEstimator):
             cells = FixedCells() if kappa is None else FixedCells.for_kappa(np.max(kappa), self.tol)
         return Recipe(cells, kappa is not None, self.is_axial, memory)
 
+    def summarise(self, rows: Rows, classes: NDArray[Any], memory: float) -> "Summary":
+        from spherelearn.smoothing.summary import Summary
+
+        recipe = self.summary_recipe(rows.points.shape[1], memory)
+        return Summary.of(
+            training_rows(rows.points, rows.labels, rows.weights, None), classes, recipe
+        )
+
     @all_or_nothing
     def fit_summary(self, summary: "Summary") -> Self:
         """Fit to the merged summaries of batches, made by `summary_recipe`."""
@@ -81,14 +90,14 @@ class BatchKernelEstimator(KernelEstimator):
             )
         return self
 
-    def _add_batch(self, rows: Targets, classes: NDArray[Any]) -> Self:
+    def _add_batch(self, rows: Rows, classes: NDArray[Any]) -> Self:
         from spherelearn.smoothing.summary import Summary
         from spherelearn.summation.fixed_cells import FixedCells
 
         recipe = self.summary_recipe(self.dimension_, math.inf)
         summary = Summary.of(rows, classes, recipe)
         if hasattr(self, "points_"):
-            kept = Targets(self.points_, self.labels_, self.weights_, None)
+            kept = Rows(self.points_, self.labels_, self.weights_, None)
             known = getattr(self, "classes_", classes)
             noise = self._noise()
             if noise is not None and recipe.cells != FixedCells(noise.level, noise.order):

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spherelearn.geometry.coordinates import Coordinates
-from spherelearn.geometry.samples import check_weights, encode, unite_classes
 from spherelearn.geometry.widths import Width
 from spherelearn.models.base import (
+    KernelWidth,
     Priors,
     ProbabilityInterval,
     all_or_nothing,
@@ -23,12 +23,16 @@ from spherelearn.models.kernel_base import (
     training_rows,
 )
 from spherelearn.models.kernel_batches import needs_fixed_kappa
-from spherelearn.models.kernel_rule import KernelRule, wilson_interval
+from spherelearn.models.kernel_intervals import one_width_interval
+from spherelearn.models.kernel_rule import KernelRule
 from spherelearn.runtime.arrays import Floats, Seed
-from spherelearn.smoothing.classifier_selection import CRITERIA, select_for_classifier
+from spherelearn.samples.checks import check_weights, encode, unite_classes
+from spherelearn.samples.holding_out import HeldOutSample, hold_out
+from spherelearn.samples.independence import Independent
+from spherelearn.samples.rows import Rows
+from spherelearn.selection.classifier_selection import CRITERIA, select_for_classifier
+from spherelearn.selection.plug_in import plug_in_kappas
 from spherelearn.smoothing.kernels import KernelLike
-from spherelearn.smoothing.leaving_out import HeldOutSample, Targets, hold_out
-from spherelearn.smoothing.plug_in import plug_in_kappas
 from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block
@@ -49,7 +53,7 @@ class KernelClassifier(KernelRule):
         Whether the leave-out selectors choose one kappa for each class.
     priors : None, "equal", array or dict
         The default is the class shares. ``"equal"`` is the paper's density-difference rule.
-    kernel, coordinates, period, axial, n_jobs
+    kernel, coordinates, period, axial, independent, n_jobs
         As for `KernelDensity`. Where a compact kernel sees no data, the answer is the priors.
     tol : float
         The largest error in any probability or log density; 0 asks for the plain sum.
@@ -70,6 +74,8 @@ class KernelClassifier(KernelRule):
     ['A']
     """
 
+    schema = KernelRule.schema.plus("kappa_", "cv_results_")
+
     kappa_: float | Floats
 
     def __init__(
@@ -82,6 +88,7 @@ class KernelClassifier(KernelRule):
         coordinates: Coordinates = "unit",
         period: float = 360,
         axial: bool = False,
+        independent: Independent = "auto",
         tol: float = 1e-6,
         n_jobs: int | None = None,
     ) -> None:
@@ -92,6 +99,7 @@ class KernelClassifier(KernelRule):
         self.coordinates = coordinates
         self.period = period
         self.axial = axial
+        self.independent = independent
         self.tol = tol
         self.n_jobs = n_jobs
 
@@ -112,7 +120,9 @@ class KernelClassifier(KernelRule):
         rows, kappa = self._rows(X, y, sample_weight, groups), self._fixed_kappa()
         if kappa is None and self.kappa != "plug-in":
             scored = None if validation is None else self._validation_rows(*validation)
-            self._fit_held_out(hold_out(rows, self.is_axial), validation=scored)
+            self._fit_held_out(
+                hold_out(rows, self.is_axial, independent=self.independent), validation=scored
+            )
             return self
         if validation is not None:
             raise ValueError(f"A validation sample needs kappa to be one of {list(CRITERIA)}.")
@@ -165,12 +175,12 @@ class KernelClassifier(KernelRule):
             return fixed_kappa(self.kappa, SELECTORS)
         return np.array([fixed_kappa(k, SELECTORS) for k in np.asarray(self.kappa, dtype=object)])
 
-    def _fit_fixed(self, rows: Targets, kappa: Any, summary: dict[str, Any] | None = None) -> None:
+    def _fit_fixed(self, rows: Rows, kappa: Any, summary: dict[str, Any] | None = None) -> None:
         if np.ndim(kappa) and len(kappa) != len(self.classes_):
             raise ValueError(f"kappa has {len(kappa)} values for {len(self.classes_)} classes.")
         super()._fit_fixed(rows, kappa, summary)
 
-    def _validation_rows(self, X: ArrayLike, y: ArrayLike) -> Targets:
+    def _validation_rows(self, X: ArrayLike, y: ArrayLike) -> Rows:
         points = self._points(X, reset=False)
         names, codes = encode(y, len(points))
         numbers = {name: number for number, name in enumerate(self.classes_.tolist())}
@@ -178,7 +188,7 @@ class KernelClassifier(KernelRule):
         if unknown:
             raise ValueError(f"The validation sample has a class, {unknown[0]!r}, that y lacks.")
         labels = np.array([numbers[name] for name in names.tolist()])[codes]
-        return Targets(points, labels, np.ones(len(points)), None)
+        return Rows(points, labels, np.ones(len(points)), None)
 
     @property
     def width_(self) -> Width | list[Width]:
@@ -186,6 +196,15 @@ class KernelClassifier(KernelRule):
         if isinstance(self.kappa_, np.ndarray):
             return [Width.from_kappa(kappa) for kappa in self.kappa_]
         return Width.from_kappa(self.kappa_)
+
+    def kernel_widths(self) -> list[KernelWidth]:
+        if isinstance(self.kappa_, np.ndarray):
+            pairs = zip(self.kappa_.tolist(), self.classes_.tolist(), strict=True)
+            return [KernelWidth(*pair) for pair in pairs]
+        return [KernelWidth(self.kappa_)]
+
+    def selection_curve(self) -> dict[str, Floats] | None:
+        return self.cv_results_
 
     @property
     def _kappas(self) -> Floats:
@@ -229,32 +248,8 @@ class KernelClassifier(KernelRule):
             raise ValueError("The difference needs two classes; see class_log_densities for more.")
         return np.asarray(densities[:, 0] - densities[:, 1])
 
-    def _log_noise(self, points: Floats, log_joint: Floats) -> Floats:
-        """Logs of each ``p_j var(f_j) / f_j``, which Result 2 takes as ``p_j v_0 / n_j``."""
-        smoother, kappas = self._smoother(), self._kappas
-        log_roughness = smoother.kernel.log_roughness(self.dimension_, kappas)
-        if self.dimension_ > 3 and smoother.kernel.name == "vmf":
-            # Densities in many dimensions vary within a kernel, so v_0 f is taken from the sample.
-            squares = smoother.class_log_sums(points, 2 * kappas)
-            squares += 2 * smoother.kernel.log_constant(self.dimension_, kappas)
-            log_roughness = squares - np.where(np.isfinite(log_joint), log_joint, 0.0)
-        with np.errstate(divide="ignore"):
-            halved = 0.5 if self.is_axial else 1.0
-            return np.asarray(log_roughness + np.log(halved * self.priors_ / self.class_sizes_))
-
     def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
-        """Result 2, extended to any number of classes by the same linearisation."""
-        log_joint, probability = self._log_joint(points), self.proba_at(points)
-        log_mixture = np.maximum(np.logaddexp.reduce(log_joint, axis=1, keepdims=True), -1e300)
-        noise = np.exp(np.minimum(self._log_noise(points, log_joint) - log_mixture, 200))
-        # A trace of every class keeps the mean over the other classes defined where one dominates.
-        shares = probability + 1e-9
-        weighted = shares * noise
-        others = (weighted.sum(axis=1, keepdims=True) - weighted) / (
-            shares.sum(axis=1, keepdims=True) - shares
-        )
-        per_trial = (1 - probability) * noise + probability * np.maximum(others, 0.0)
-        return wilson_interval(probability, per_trial, level)
+        return one_width_interval(self, points, level, rng)
 
     def check_state(self) -> None:
         super().check_state()

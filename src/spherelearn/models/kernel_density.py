@@ -8,20 +8,23 @@ from sklearn.base import DensityMixin
 
 from spherelearn.distributions.von_mises_fisher import scatter_around
 from spherelearn.geometry.coordinates import Coordinates, from_points
-from spherelearn.geometry.samples import check_weights
 from spherelearn.geometry.widths import Width
-from spherelearn.models.base import all_or_nothing
+from spherelearn.models.base import DirectionalEstimator, KernelWidth, all_or_nothing
 from spherelearn.models.kernel_base import (
     Kappa,
     fixed_kappa,
     require_kappas,
     training_rows,
+    with_stored_rows,
 )
 from spherelearn.models.kernel_batches import BatchKernelEstimator, needs_fixed_kappa
 from spherelearn.runtime.arrays import Floats, Seed
-from spherelearn.smoothing.density_selection import DENSITY_SELECTORS, select_for_density
+from spherelearn.samples.checks import check_weights
+from spherelearn.samples.holding_out import HeldOutSample, hold_out
+from spherelearn.samples.independence import Independent
+from spherelearn.samples.rows import Rows
+from spherelearn.selection.density_selection import DENSITY_SELECTORS, select_for_density
 from spherelearn.smoothing.kernels import KernelLike
-from spherelearn.smoothing.leaving_out import HeldOutSample, Targets, hold_out
 from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.smoother import Smoother
 
@@ -44,6 +47,9 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
         The full turn, for ``coordinates="angle"``.
     axial : bool
         Whether x and -x are the same. The density then integrates to one over the whole sphere.
+    independent : "auto", "rows" or "locations"
+        Which rows are one observation, and so are held out together when kappa is chosen.
+        ``"auto"`` finds copies, near-copies and tracks. `groups` overrides it.
     tol : float
         The largest error in any log density; 0 asks for the plain sum.
     n_jobs : int, optional
@@ -53,6 +59,8 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
     ----------
     kappa_ : float
     width_ : Width
+    independent_ : Independence or None
+        What counted as one observation; None if kappa was given, since nothing was held out.
     cv_results_ : dict or None
         The ``"loss"`` at each ``"kappa"`` that the selector tried. For a large sample,
         ``"rows"`` says how many rows each was scored on.
@@ -64,6 +72,8 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
     array([1.9135])
     """
 
+    schema = with_stored_rows(DirectionalEstimator.schema).plus("kappa_", "cv_results_")
+
     def __init__(
         self,
         kappa: Kappa = "likelihood",
@@ -72,6 +82,7 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
         coordinates: Coordinates = "unit",
         period: float = 360,
         axial: bool = False,
+        independent: Independent = "auto",
         tol: float = 1e-6,
         n_jobs: int | None = None,
     ) -> None:
@@ -80,6 +91,7 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
         self.coordinates = coordinates
         self.period = period
         self.axial = axial
+        self.independent = independent
         self.tol = tol
         self.n_jobs = n_jobs
 
@@ -94,7 +106,7 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
         """Keep the rows and choose kappa. Rows of one group are left out together; y is ignored."""
         rows, kappa = self._rows(X, sample_weight, groups, reset=True), self._fixed_kappa()
         if kappa is None:
-            self._fit_held_out(hold_out(rows, self.is_axial))
+            self._fit_held_out(hold_out(rows, self.is_axial, independent=self.independent))
         else:
             self._fit_fixed(rows, kappa)
         return self
@@ -110,7 +122,7 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
 
     def _rows(
         self, X: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None, reset: bool
-    ) -> Targets:
+    ) -> Rows:
         self._check_settings()
         points = self._points(X, reset=reset)
         weights = check_weights(sample_weight, len(points))
@@ -133,6 +145,12 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
         """`kappa_` as a width."""
         return Width.from_kappa(self.kappa_)
 
+    def kernel_widths(self) -> list[KernelWidth]:
+        return [KernelWidth(self.kappa_)]
+
+    def selection_curve(self) -> dict[str, Floats] | None:
+        return self.cv_results_
+
     def log_density_at(self, points: Floats) -> Floats:
         """`score_samples` for unit rows."""
         smoother = self._smoother()
@@ -144,9 +162,11 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
         """The log density at each row, per unit of area (per radian on the circle)."""
         return self.log_density_at(self._query_points(X))
 
-    def score(self, X: ArrayLike, y: Any = None) -> float:
-        """The total log density of the rows."""
-        return float(self.score_samples(X).sum())
+    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """The total log density of the rows, each counted as often as its weight says."""
+        logs = self.score_samples(X)
+        weights = check_weights(sample_weight, len(logs))
+        return float(logs[weights > 0] @ weights[weights > 0])
 
     def sample(self, n: int = 1, rng: Seed = None) -> Floats:
         """Draw `n` rows from the estimate, in the model's coordinates."""

@@ -1,18 +1,19 @@
 """What the two kernel classifiers share."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spherelearn.geometry.samples import total_by
-from spherelearn.models.base import Batch, DirectionalClassifier, ProbabilityInterval, require_shape
-from spherelearn.models.kernel_base import training_rows
+from spherelearn.models.base import Batch, DirectionalClassifier, require_shape
+from spherelearn.models.kernel_base import training_rows, with_stored_rows
 from spherelearn.models.kernel_batches import BatchKernelEstimator
+from spherelearn.models.kernel_density import KernelDensity
+from spherelearn.models.probing import rows_of
 from spherelearn.runtime.arrays import Floats
-from spherelearn.smoothing.leaving_out import Targets
+from spherelearn.samples.checks import total_by
+from spherelearn.samples.rows import Rows
 
 
 class KernelRule(BatchKernelEstimator, DirectionalClassifier):
@@ -24,9 +25,11 @@ class KernelRule(BatchKernelEstimator, DirectionalClassifier):
         The number of equally weighted rows that each class is worth.
     """
 
+    schema = with_stored_rows(DirectionalClassifier.schema).plus("class_sizes_")
+
     def _rows(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
-    ) -> Targets:
+    ) -> Rows:
         """The rows that count. Sets the attributes that describe the classes."""
         self._check_settings()
         points, labels, weights = self._training_data(X, y, sample_weight)
@@ -51,6 +54,18 @@ class KernelRule(BatchKernelEstimator, DirectionalClassifier):
     def _class_factors(self) -> Floats:
         return np.asarray(self.priors_ / np.where(self.class_weights_ > 0, self.class_weights_, 1))
 
+    def class_densities(self) -> dict[int, KernelDensity]:
+        rows, name = rows_of(self), self._settings()[0]
+
+        def fit(kappa: Any, chosen: Any) -> KernelDensity:
+            density = KernelDensity(kappa, kernel=name, axial=self.is_axial)
+            return density.fit(rows.points[chosen], sample_weight=rows.weights[chosen])
+
+        kappas = [width.kappa for width in self.kernel_widths() if width.importance is None]
+        kappas = kappas or [fit("likelihood", slice(None)).kappa_]
+        present = np.flatnonzero(self.class_weights_).tolist()
+        return {k: fit(kappas[k % len(kappas)], rows.labels == k) for k in present}
+
     def _batches(self, points: Floats, size: int) -> Sequence[Batch]:
         return self._smoother().sums.batches(points, size)
 
@@ -66,22 +81,3 @@ class KernelRule(BatchKernelEstimator, DirectionalClassifier):
         shares = np.abs(self.weights_ * self._class_factors()[self.labels_])
         if not (shares.all() and shares.sum() < 1e6):
             raise ValueError("weights_ do not match class_weights_.")
-
-
-def wilson_interval(probability: Floats, per_trial: Floats, level: float) -> ProbabilityInterval:
-    """Wilson's interval, for an estimate whose variance is ``p (1 - p) per_trial``.
-
-    Unlike p plus or minus so many standard errors, it stays inside [0, 1] and keeps its width
-    where p is 0 or 1.
-    """
-    variance = probability * (1 - probability)
-    spread = NormalDist().inv_cdf((1 + level) / 2) ** 2 * per_trial
-    centre = (probability + spread / 2) / (1 + spread)
-    half_width = np.sqrt(spread * variance + spread**2 / 4) / (1 + spread)
-    return ProbabilityInterval(
-        probability,
-        # No estimate inside [0, 1] varies more than a single trial does.
-        np.sqrt(variance * np.minimum(per_trial, 1.0)),
-        np.clip(centre - half_width, 0.0, probability),
-        np.clip(centre + half_width, probability, 1.0),
-    )

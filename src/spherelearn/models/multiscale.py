@@ -7,18 +7,23 @@ from numpy.typing import ArrayLike
 
 from spherelearn.geometry.coordinates import Coordinates
 from spherelearn.geometry.widths import Width
-from spherelearn.models.base import Priors, ProbabilityInterval, all_or_nothing, require_shape
+from spherelearn.models.base import (
+    KernelWidth,
+    Priors,
+    ProbabilityInterval,
+    all_or_nothing,
+    require_shape,
+)
 from spherelearn.models.kernel_base import require_kappas
-from spherelearn.models.kernel_rule import KernelRule, wilson_interval
+from spherelearn.models.kernel_intervals import multiscale_interval
+from spherelearn.models.kernel_rule import KernelRule
 from spherelearn.runtime.arrays import Floats, Seed
-from spherelearn.runtime.progress import track
-from spherelearn.smoothing.leaving_out import HeldOutSample, hold_out
+from spherelearn.samples.holding_out import HeldOutSample, hold_out
+from spherelearn.samples.independence import Independent
+from spherelearn.selection.multiscale_fit import fit_multiscale
 from spherelearn.smoothing.multiscale import LOCATION_KAPPA, MultiscaleRule
-from spherelearn.smoothing.multiscale_fit import fit_multiscale
 from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.smoother import Smoother
-
-_RESAMPLES = 50
 
 
 class MultiscaleClassifier(KernelRule):
@@ -31,7 +36,7 @@ class MultiscaleClassifier(KernelRule):
     ----------
     priors : None, "equal", array or dict
         They replace the class shares by Bayes' rule.
-    coordinates, period, axial, n_jobs
+    coordinates, period, axial, independent, n_jobs
         As for `KernelDensity`.
     tol : float
         The largest error in any probability; 0 asks for plain sums.
@@ -57,6 +62,10 @@ class MultiscaleClassifier(KernelRule):
     ['Europe']
     """
 
+    schema = KernelRule.schema.plus(
+        "counts_", "kappas_", "alphas_", "power_", "location_alpha_", "importances_"
+    )
+
     def __init__(
         self,
         priors: Priors = None,
@@ -64,6 +73,7 @@ class MultiscaleClassifier(KernelRule):
         coordinates: Coordinates = "unit",
         period: float = 360,
         axial: bool = False,
+        independent: Independent = "auto",
         tol: float = 1e-6,
         n_jobs: int | None = None,
     ) -> None:
@@ -71,6 +81,7 @@ class MultiscaleClassifier(KernelRule):
         self.coordinates = coordinates
         self.period = period
         self.axial = axial
+        self.independent = independent
         self.tol = tol
         self.n_jobs = n_jobs
 
@@ -83,7 +94,9 @@ class MultiscaleClassifier(KernelRule):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Keep the rows and learn which widths to trust. A group's rows are left out together."""
-        sample = hold_out(self._rows(X, y, sample_weight, groups), self.is_axial)
+        sample = hold_out(
+            self._rows(X, y, sample_weight, groups), self.is_axial, independent=self.independent
+        )
         self._fit_held_out(sample)
         return self
 
@@ -104,6 +117,10 @@ class MultiscaleClassifier(KernelRule):
         """`kappas_` as widths."""
         return [Width.from_kappa(kappa) for kappa in self.kappas_]
 
+    def kernel_widths(self) -> list[KernelWidth]:
+        levels = zip(self.kappas_.tolist(), self.importances_.tolist(), strict=True)
+        return [KernelWidth(kappa, importance=share) for kappa, share in levels]
+
     def _class_factors(self) -> Floats:
         # Sums count rows as they are, because their number is what a level is trusted for.
         return np.asarray((self.priors_ > 0) / self.class_weights_[self.priors_ > 0].sum())
@@ -122,17 +139,7 @@ class MultiscaleClassifier(KernelRule):
             return np.log(self.proba_at(points))
 
     def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
-        """By the Bayesian bootstrap of the rows, with the ladder and its alphas held fixed."""
-        generator, smoother = np.random.default_rng(rng), self._smoother()
-        probability = self.proba_at(points)
-        variance = np.zeros_like(probability)
-        for _ in track(range(_RESAMPLES), "Resampling", _RESAMPLES):
-            weights = smoother.sources.weights * generator.gamma(self.counts_) / self.counts_
-            resampled = smoother.reweighted(weights / weights.sum())
-            priors = resampled.class_shares if self.priors is None else self.priors_
-            variance += (self._rule().probabilities(resampled, points, priors) - probability) ** 2
-        one_trial = np.maximum(probability * (1 - probability), 1e-12)
-        return wilson_interval(probability, variance / _RESAMPLES / one_trial, level)
+        return multiscale_interval(self, points, level, rng)
 
     def check_state(self) -> None:
         super().check_state()

@@ -2,9 +2,11 @@
 
 import copy
 import logging
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,9 +18,9 @@ from spherelearn.distributions.framed import FramedDistribution
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.distributions.von_mises_fisher import VonMisesFisher
 from spherelearn.geometry.coordinates import from_points
-from spherelearn.geometry.samples import check_weights, encode, unite_classes
 from spherelearn.models.base import (
     DirectionalClassifier,
+    ExampleRows,
     ProbabilityInterval,
     all_or_nothing,
     encode_labels,
@@ -27,10 +29,12 @@ from spherelearn.models.base import (
     softmax,
 )
 from spherelearn.models.quadratic import QuadraticForms
+from spherelearn.models.summarising import FitsSummaries
 from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.runtime.progress import track
-
-Summary: TypeAlias = tuple[NDArray[Any], ClassStatistics]
+from spherelearn.runtime.streams import own_stream
+from spherelearn.samples.checks import check_weights, encode, unite_classes
+from spherelearn.samples.rows import Rows
 
 _FAR_LEVEL = 0.999
 _RESAMPLES = 100
@@ -39,14 +43,21 @@ _MOST_NAMES = 5
 _LARGEST_TOTAL = 1e154
 
 
-def merge_summaries(first: Summary, second: Summary) -> Summary:
-    """Merge two (classes, statistics) pairs, whose classes may differ."""
-    classes = unite_classes(first[0], second[0])
-    return classes, _among(classes, first).merge(_among(classes, second))
+@dataclass(frozen=True)
+class NamedStatistics:
+    """The statistics of a batch of rows, with the class of each entry."""
 
+    classes: NDArray[Any]
+    statistics: ClassStatistics
 
-def _among(classes: NDArray[Any], summary: Summary) -> ClassStatistics:
-    return summary[1].placed(np.searchsorted(classes, summary[0]), len(classes))
+    def merge(self, other: "NamedStatistics") -> "NamedStatistics":
+        """The statistics of both batches, whose classes may differ."""
+        classes = unite_classes(self.classes, other.classes)
+        return NamedStatistics(classes, self.among(classes).merge(other.among(classes)))
+
+    def among(self, classes: NDArray[Any]) -> ClassStatistics:
+        """With an entry for each of `classes`, which include these."""
+        return self.statistics.placed(np.searchsorted(classes, self.classes), len(classes))
 
 
 def name_classes(classes: NDArray[Any]) -> str:
@@ -72,7 +83,7 @@ def require_unit_rows(name: str, value: Floats, *shape: int) -> None:
     require_range(name, np.vecdot(value, value), 1 - 1e-9, 1 + 1e-9)
 
 
-class ParametricClassifier(DirectionalClassifier):
+class ParametricClassifier(FitsSummaries, DirectionalClassifier):
     """A classifier with one distribution for each class.
 
     Attributes
@@ -82,6 +93,8 @@ class ParametricClassifier(DirectionalClassifier):
     log_peaks_ : array of shape (classes,)
         The log density of each class at its mode.
     """
+
+    schema = DirectionalClassifier.schema.plus("statistics_", "log_peaks_")
 
     _needs_matrices: ClassVar[bool] = True
 
@@ -136,15 +149,24 @@ class ParametricClassifier(DirectionalClassifier):
         points = self._points(X, reset=is_first)
         names, labels = encode_labels(y, len(points))
         weights = check_weights(sample_weight, len(points))
-        summary = names, self.statistics_at(points, labels, len(names), weights)
+        summary = self.summarise(Rows(points, labels, weights, None), names, math.inf)
         if not is_first:
-            summary = merge_summaries((self.classes_, self._statistics()), summary)
-        names = summary[0] if classes is None else unite_classes(summary[0], np.asarray(classes))
-        statistics = _among(names, summary)
+            summary = NamedStatistics(self.classes_, self._statistics()).merge(summary)
+        names = summary.classes
+        if classes is not None:
+            names = unite_classes(names, np.asarray(classes))
+        statistics = summary.among(names)
         if np.count_nonzero(statistics.weights) > 1 and _has_spread(statistics):
             return self.fit_statistics(names, statistics)
         self.classes_, self.statistics_ = names, statistics.arrays()
         return self
+
+    def summarise(self, rows: Rows, classes: NDArray[Any], memory: float) -> NamedStatistics:
+        statistics = self.statistics_at(rows.points, rows.labels, len(classes), rows.weights)
+        return NamedStatistics(classes, statistics)
+
+    def fit_summary(self, summary: NamedStatistics) -> Self:
+        return self.fit_statistics(summary.classes, summary.statistics)
 
     def statistics_at(
         self, points: Floats, labels: Integers, n_classes: int, weights: Floats | None = None
@@ -192,6 +214,17 @@ class ParametricClassifier(DirectionalClassifier):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "log_peaks_")
 
+    def example_rows(self, count: int, rng: np.random.Generator) -> ExampleRows:
+        densities = self.class_densities()
+        size = max(count // len(densities), 20)
+        points = np.concatenate([each.sample(size, rng=rng) for each in densities.values()])
+        labels = np.repeat(list(densities), size)
+        return ExampleRows(points, labels, self.class_weights_[labels] / size, simulated=True)
+
+    def class_densities(self) -> dict[int, Any]:
+        distributions = self.distributions_
+        return {k: distributions[k] for k in np.flatnonzero(self.class_weights_).tolist()}
+
     def _refuse_axes(self) -> None:
         if self.is_axial:
             raise ValueError(
@@ -231,7 +264,7 @@ class ParametricClassifier(DirectionalClassifier):
         scores = scores[:, usable]
         log_odds = _log_odds(scores)
         sums = np.zeros((2, 2, *scores.shape))
-        for change in self._resampled_changes(points, np.random.default_rng(rng)):
+        for change in self._resampled_changes(points, own_stream("intervals", rng)):
             odds = _log_odds(scores + change[:, usable])
             deviations = np.array([odds - log_odds, expit(odds) - probability[:, usable]])
             sums[0] += deviations

@@ -7,20 +7,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from spherelearn.geometry.coordinates import to_points
-from spherelearn.models.base import DirectionalClassifier
+from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator, ExampleRows
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.streams import own_stream
 
 _SIMULATED_ROWS = 2000
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Unit rows that stand for a model: its training data or, if it keeps none, a simulation."""
-
-    points: Floats
-    labels: Integers
-    weights: Floats
-    simulated: bool
 
 
 @dataclass(frozen=True)
@@ -32,22 +23,10 @@ class Decisions:
     leads: Floats
 
 
-def rows_of(model: Any) -> Rows:
-    """The rows that show where a model's classes lie."""
+def rows_of(model: DirectionalEstimator) -> ExampleRows:
+    """The rows that show where a fitted model's classes lie."""
     check_is_fitted(model)
-    rng = np.random.default_rng(0)
-    if hasattr(model, "points_"):
-        if model.weights_.min() > 0:
-            return Rows(model.points_, model.labels_, model.weights_, simulated=False)
-        shares = np.maximum(model.weights_, 0.0)  # Proxy points are not observations.
-        drawn = rng.choice(len(shares), 10 * _SIMULATED_ROWS, p=shares / shares.sum())
-        return Rows(model.points_[drawn], model.labels_[drawn], np.ones(len(drawn)), simulated=True)
-    present = np.flatnonzero(model.class_weights_)
-    size = max(_SIMULATED_ROWS // len(present), 20)
-    distributions = model.distributions_
-    points = np.concatenate([distributions[label].sample(size, rng=rng) for label in present])
-    labels = np.repeat(present, size)
-    return Rows(points, labels, model.class_weights_[labels] / size, simulated=True)
+    return model.example_rows(_SIMULATED_ROWS, own_stream("examples"))
 
 
 def footprint(model: Any) -> Floats:
@@ -60,7 +39,9 @@ def footprint(model: Any) -> Floats:
 
 def draw_from(density: Any, count: int) -> Floats:
     """Seeded unit rows from a fitted kernel density."""
-    return to_points(density.sample(count, rng=0), density.coordinates, density.period)
+    return to_points(
+        density.sample(count, own_stream("draws")), density.coordinates, density.period
+    )
 
 
 def require_classifier(model: object) -> DirectionalClassifier:

@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from spherelearn.geometry.grids import Borders, trace_borders
-from spherelearn.models.base import DirectionalClassifier
+from spherelearn.models.base import DirectionalClassifier, ExampleRows
 from spherelearn.models.probing import (
-    Rows,
     class_number,
     decide,
     probability_of,
@@ -53,7 +52,7 @@ def regions(
 def draw_regions(
     canvas: Canvas,
     model: DirectionalClassifier,
-    rows: Rows,
+    rows: ExampleRows,
     resolution: int | None,
     outlined: bool = True,
 ) -> None:
@@ -126,7 +125,7 @@ def extrapolation(model: Any, *, ax: Axes | None = None) -> Axes:
     return canvas.ax
 
 
-def _canvas_and_rows(model: DirectionalClassifier, ax: Axes | None) -> tuple[Canvas, Rows]:
+def _canvas_and_rows(model: DirectionalClassifier, ax: Axes | None) -> tuple[Canvas, ExampleRows]:
     rows = rows_of(require_classifier(model))
     return Canvas.on(ax, Subject.of_rows(model, rows), painted=True), rows
 
@@ -141,7 +140,7 @@ def _distinct(pairs: Any) -> Any:
 
 
 def _classify(
-    canvas: Canvas, pixels: Pixels, model: DirectionalClassifier, rows: Rows
+    canvas: Canvas, pixels: Pixels, model: DirectionalClassifier, rows: ExampleRows
 ) -> tuple[Integers, Floats, Borders]:
     """Images of the likeliest class (-1 outside the view) and its probability, and the borders."""
 
@@ -168,7 +167,11 @@ def _draw_borders(canvas: Canvas, borders: Borders, width: float) -> None:
 
 
 def _name_regions(
-    canvas: Canvas, model: DirectionalClassifier, rows: Rows, pixels: Pixels, classes: Integers
+    canvas: Canvas,
+    model: DirectionalClassifier,
+    rows: ExampleRows,
+    pixels: Pixels,
+    classes: Integers,
 ) -> None:
     """Name each class, largest first, amid those of its rows that lie in its own region."""
     positions = canvas.view.project(rows.points)

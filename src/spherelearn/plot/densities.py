@@ -15,9 +15,9 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 
 from spherelearn.geometry.coordinates import from_angles
-from spherelearn.models.base import DirectionalClassifier
+from spherelearn.models.base import DirectionalClassifier, ExampleRows
 from spherelearn.models.kernel_density import KernelDensity
-from spherelearn.models.probing import Rows, draw_from, rows_of
+from spherelearn.models.probing import draw_from, rows_of
 from spherelearn.plot.canvas import Canvas
 from spherelearn.plot.classes import class_centres, nearby_pairs
 from spherelearn.plot.raster import Pixels
@@ -114,10 +114,10 @@ def contours(model: Any, shares: Sequence[float] = (0.5, 0.95), *, ax: Axes | No
     else:
         colours = np.full((1, 3), 0.15)
     if isinstance(canvas.view, Compass):
-        _draw_roses(canvas, model, _densities_of(model, rows, None), colours)
+        _draw_roses(canvas, model, _densities_of(model, None), colours)
         return canvas.ax
     pixels = canvas.pixels(_CONTOUR_RESOLUTION if len(colours) > 2 else None)
-    densities = _densities_of(model, rows, pixels)
+    densities = _densities_of(model, pixels)
     subject = Subject.of_rows(model, rows)
     lines = dict(zip(sorted(shares), _LINE_STYLES, strict=False))
 
@@ -157,7 +157,7 @@ def _level_curves(pixels: Pixels, image: Floats, levels: Floats) -> list[Path]:
     ]
 
 
-def _class_styles(canvas: Canvas, model: DirectionalClassifier, rows: Rows) -> Integers:
+def _class_styles(canvas: Canvas, model: DirectionalClassifier, rows: ExampleRows) -> Integers:
     def neighbours() -> Integers:
         positions = canvas.view.project(rows.points)
         return nearby_pairs(class_centres(positions, rows.labels, len(model.classes_)))
@@ -165,24 +165,15 @@ def _class_styles(canvas: Canvas, model: DirectionalClassifier, rows: Rows) -> I
     return canvas.styles(model.classes_, neighbours)
 
 
-def _densities_of(model: Any, rows: Rows, pixels: Pixels | None) -> dict[int, _Density]:
+def _densities_of(model: Any, pixels: Pixels | None) -> dict[int, _Density]:
     """The model's density, or that of each class that has rows, by class number."""
     if not isinstance(model, DirectionalClassifier):
         return {0: _Density.of_kernels(model, pixels)}
-    present = np.flatnonzero(model.class_weights_).tolist()
-    if distributions := getattr(model, "distributions_", None):
-        return {k: _Density.of_distribution(distributions[k]) for k in present}
-
-    def fit(kappa: Any, chosen: Any) -> KernelDensity:
-        smoother = KernelDensity(
-            kappa, kernel=getattr(model, "kernel", "vmf"), axial=model.is_axial
-        )
-        return smoother.fit(rows.points[chosen], sample_weight=rows.weights[chosen])
-
-    kappa = model.kappa_ if hasattr(model, "kappa_") else fit("likelihood", slice(None)).kappa_
-    kappas = np.broadcast_to(kappa, len(model.classes_))
     return {
-        k: _Density.of_kernels(fit(float(kappas[k]), rows.labels == k), pixels) for k in present
+        k: _Density.of_kernels(part, pixels)
+        if isinstance(part, KernelDensity)
+        else _Density.of_distribution(part)
+        for k, part in model.class_densities().items()
     }
 
 

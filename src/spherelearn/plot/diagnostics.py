@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 from sklearn.utils.validation import check_is_fitted
 
-from spherelearn.geometry.samples import check_weights
 from spherelearn.geometry.widths import Width
 from spherelearn.plot.figures import given_or_new
 from spherelearn.plot.style import INK, PALETTE, SMALL, literal, shorten, tidy
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.checks import check_weights
 
 _SCORES = {
     "brier": "Brier score",

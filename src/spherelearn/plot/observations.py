@@ -10,7 +10,6 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from spherelearn.geometry.coordinates import from_angles, to_angles
-from spherelearn.geometry.samples import encode
 from spherelearn.plot.canvas import Canvas
 from spherelearn.plot.classes import class_centres, nearby_pairs
 from spherelearn.plot.style import INK, MARKERS, PALETTE, Order
@@ -19,6 +18,8 @@ from spherelearn.plot.views.base import CIRCLE, TURN
 from spherelearn.plot.views.compass import RING, TRACKS, Compass
 from spherelearn.plot.views.shadow import Shadow
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.streams import own_stream
+from spherelearn.samples.checks import encode
 
 # More rows than this are gathered into an image, whose size does not grow with their number.
 _MOST_SYMBOLS = 5000
@@ -206,7 +207,7 @@ def _draw_specks(
     left, right, bottom, top = canvas.view.limits
     scaled = (positions - (left, bottom)) / (right - left, top - bottom)
     # A speck takes the class of a random one of its rows, so that no class hides another.
-    order = np.random.default_rng(0).permutation(np.flatnonzero((abs(scaled - 0.5) <= 0.5).all(1)))
+    order = own_stream("points").permutation(np.flatnonzero((abs(scaled - 0.5) <= 0.5).all(1)))
     column, row = np.minimum(scaled[order] * (width, height), (width - 1, height - 1)).T.astype(int)
     cells = row * width + column
     counts = np.bincount(cells, minlength=height * width)

@@ -17,8 +17,6 @@ from spherelearn.inference.reversal_test import reversal_test
 from spherelearn.inference.summary import GroupSummary, summarise_groups
 from spherelearn.inference.verdict import explain, format_pvalue, quote_pvalue
 from spherelearn.io.atomic import atomic_path
-from spherelearn.io.reader import Table
-from spherelearn.io.replicates import average_replicates
 from spherelearn.plot import page
 from spherelearn.plot.page import Html, bullets, join, tag
 from spherelearn.plot.report_figures import (
@@ -27,6 +25,8 @@ from spherelearn.plot.report_figures import (
     model_figure,
     model_map,
 )
+from spherelearn.tables.reader import Table
+from spherelearn.tables.replicates import average_replicates
 
 _COMPONENTS = {
     "latlon": "lat, lon",

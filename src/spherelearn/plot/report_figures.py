@@ -6,9 +6,7 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from spherelearn.evaluation.choice import Choice
-from spherelearn.geometry.samples import encode
 from spherelearn.inference.summary import GroupSummary
-from spherelearn.io.reader import Table
 from spherelearn.models.probing import rows_of
 from spherelearn.plot import diagnostics
 from spherelearn.plot.canvas import Canvas
@@ -18,6 +16,8 @@ from spherelearn.plot.overviews import decision_map
 from spherelearn.plot.page import Html, figure, tag
 from spherelearn.plot.style import PALETTE
 from spherelearn.plot.views import Subject
+from spherelearn.samples.checks import encode
+from spherelearn.tables.reader import Table
 
 _SMALL_MAP = (5.0, 3.6)
 _MAP_CAPTIONS = {

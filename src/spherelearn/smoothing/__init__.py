@@ -1,1 +1,1 @@
-"""Kernels, the choice of their width, and asymptotics."""
+"""Kernels, and the rules built on their sums."""

@@ -6,7 +6,8 @@ import numpy as np
 
 from spherelearn.geometry.distances import angle_between
 from spherelearn.runtime.arrays import Floats
-from spherelearn.smoothing.leaving_out import Targets
+from spherelearn.runtime.streams import own_stream
+from spherelearn.samples.rows import Rows
 from spherelearn.summation import KernelSums
 
 # Distinct locations are farther apart than this, in squared radians.
@@ -50,12 +51,10 @@ class Scales:
         return float(np.quantile(self.gaps, _FAR_QUANTILE, method="lower") * widening)
 
 
-def measure_scales(sums: KernelSums, targets: Targets, grid_step: float | None = None) -> Scales:
+def measure_scales(sums: KernelSums, targets: Rows, grid_step: float | None = None) -> Scales:
     """The scales of `targets` against the sources of `sums`."""
     count = min(len(targets.points), _DENSE_PROBES if sums.is_dense else _PROBES)
-    probes = targets.take(
-        np.random.default_rng(0).choice(len(targets.points), count, replace=False)
-    )
+    probes = targets.take(own_stream("scales").choice(len(targets.points), count, replace=False))
     angles = np.radians(
         angle_between(probes.points, np.roll(probes.points, 1, 0), axial=sums.axial)
     )

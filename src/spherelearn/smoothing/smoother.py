@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from spherelearn.geometry.locations import find_locations, first_rows
-from spherelearn.geometry.samples import rows_of_each_class, total_by
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.checks import rows_of_each_class, total_by
+from spherelearn.samples.locations import find_locations, first_rows
+from spherelearn.samples.rows import Rows
 from spherelearn.smoothing.kernels import Kernel
-from spherelearn.smoothing.leaving_out import Targets
 from spherelearn.smoothing.scales import SAME_PLACE, measure_scales
 from spherelearn.summation import Block, KernelSums
 from spherelearn.summation.signed import Noise
@@ -21,11 +21,11 @@ class Smoother:
 
     Attributes
     ----------
-    sources : Targets
+    sources : Rows
         The rows, with weights that sum to one over all classes.
     """
 
-    sources: Targets
+    sources: Rows
     n_classes: int
     kernel: Kernel
     axial: bool
@@ -38,7 +38,7 @@ class Smoother:
         """The number of components of a row."""
         return int(self.sources.points.shape[1])
 
-    def _engine(self, rows: Targets, n_classes: int) -> KernelSums:
+    def _engine(self, rows: Rows, n_classes: int) -> KernelSums:
         return KernelSums(
             rows.points,
             rows.labels if n_classes > 1 else None,
@@ -109,7 +109,7 @@ def ladder_of_log_sums(sums: KernelSums, blocks: list[Block], kappas: Floats) ->
     return sums.collect(logs, blocks, len(kappas))
 
 
-def weight_remaining(sources: Targets, groups: Integers) -> Floats:
+def weight_remaining(sources: Rows, groups: Integers) -> Floats:
     """The weight of the sources outside each of `groups`."""
     assert sources.groups is not None
     totals = np.bincount(sources.groups, sources.weights)

@@ -12,16 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spherelearn.geometry.locations import canonical_ends, location_keys
-from spherelearn.geometry.samples import unite_classes
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.smoothing.leaving_out import (
-    HeldOutSample,
-    Targets,
-    concatenate,
-    hold_out,
-    merge_copies,
-)
+from spherelearn.samples.checks import unite_classes
+from spherelearn.samples.holding_out import HeldOutSample, hold_out
+from spherelearn.samples.locations import canonical_ends, location_keys
+from spherelearn.samples.rows import Rows, concatenate, merge_copies
 from spherelearn.summation.fixed_cells import FixedCells
 from spherelearn.summation.signed import Noise
 
@@ -47,7 +42,7 @@ class Summary:
     ----------
     totals : array of shape (3, classes)
         The number of rows, their weight and their squared weight.
-    rest : Targets
+    rest : Rows
         Rows and proxy points.
     held, held_counts
         The rows kept aside, with copies merged, and how many each stands for.
@@ -58,13 +53,13 @@ class Summary:
     recipe: Recipe
     classes: NDArray[Any]
     totals: Floats
-    rest: Targets
-    held: Targets
+    rest: Rows
+    held: Rows
     held_counts: Floats
     heaviest: float = 0.0
 
     @classmethod
-    def of(cls, rows: Targets, classes: NDArray[Any], recipe: Recipe) -> "Summary":
+    def of(cls, rows: Rows, classes: NDArray[Any], recipe: Recipe) -> "Summary":
         """The summary of one batch, which may be empty."""
         if recipe.axial:
             rows = replace(rows, points=canonical_ends(rows.points))
@@ -153,7 +148,7 @@ class Summary:
             points, labels, weights, heaviest = cells.compress(
                 rest.points, rest.labels, rest.weights
             )
-            rest = Targets(points, labels, weights, None)
+            rest = Rows(points, labels, weights, None)
         if len(rest.points) > most:
             raise ValueError(
                 f"The summary needs more than its budget of {math.ceil(recipe.memory / 1e6):,} MB. "

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 import numpy as np
 
-from spherelearn.geometry.locations import canonical_ends
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import map_in_threads, single_threaded_blas, spans
+from spherelearn.samples.locations import canonical_ends
 from spherelearn.summation.blocks import Block, Problem
 from spherelearn.summation.dense_method import SMALL_PAIRS, DenseMethod
 from spherelearn.summation.shapes import SHAPES, VMF

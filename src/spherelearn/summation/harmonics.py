@@ -15,10 +15,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import ive
 
-from spherelearn.geometry.samples import rows_of_each_class
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.compiled import compiled, subroutine
 from spherelearn.runtime.threads import spans
+from spherelearn.samples.checks import rows_of_each_class
 from spherelearn.summation.blocks import Problem
 from spherelearn.summation.cube import DEPTH
 from spherelearn.summation.lanes import LANES, Lanes, broadcast, load, scratch_space, store

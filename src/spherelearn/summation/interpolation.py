@@ -189,7 +189,7 @@ def interpolate(
 ) -> None:
     """Fill the columns of `values` that lie in crowded cells, with nothing left out or scaled.
 
-    Their bounds go in `errors`. Targets with a tolerance of 1 or more need no answer.
+    Their bounds go in `errors`. Rows with a tolerance of 1 or more need no answer.
     """
     cells = np.empty(len(points) // FEWEST_TARGETS, _CELL)
     grid, grid_tolerances = np.empty(points.shape), np.empty(len(points))

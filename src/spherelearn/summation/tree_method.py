@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from spherelearn.geometry.locations import first_rows
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import spans
+from spherelearn.samples.locations import first_rows
 from spherelearn.summation.blocks import Block, Ladder, Problem, Sums
 from spherelearn.summation.cube import Ordered, morton_order
 from spherelearn.summation.harmonics import NARROWEST_KAPPA, Harmonics

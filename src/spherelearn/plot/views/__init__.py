@@ -15,7 +15,7 @@ from spherelearn.plot.views.shadow import Shadow
 from spherelearn.runtime.arrays import Floats
 
 if TYPE_CHECKING:
-    from spherelearn.models.probing import Rows
+    from spherelearn.models.base import ExampleRows
 
 VIEWS = ("auto", "world", "region", "globe", "north", "south", "net", "nets")
 
@@ -40,7 +40,7 @@ class Subject:
         return cls(footprint(model), model.coordinates, model.period, model.is_axial)
 
     @classmethod
-    def of_rows(cls, model: Any, rows: "Rows") -> "Subject":
+    def of_rows(cls, model: Any, rows: "ExampleRows") -> "Subject":
         """A model's own rows, without the room that a density needs around them."""
         return cls(rows.points, model.coordinates, model.period, model.is_axial)
 

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from spherelearn.plot.style import MEDIUM, tidy
 from spherelearn.plot.views.base import View
 from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.streams import own_stream
 
 _ROWS_FOR_AXES = 5000
 
@@ -20,7 +21,7 @@ class Shadow(View):
 
     def __init__(self, points: Floats, axial: bool) -> None:
         self.dimension = points.shape[1]
-        rows = points[np.random.default_rng(0).permutation(len(points))[:_ROWS_FOR_AXES]]
+        rows = points[own_stream("shadow").permutation(len(points))[:_ROWS_FOR_AXES]]
         # Of the two ends of each axis, show the one nearer the data's leading axis.
         self._side = _leading_axes(rows)[0] if axial else np.zeros(self.dimension)
         centred = self._fold(rows) - self._fold(rows).mean(axis=0)

@@ -1,0 +1,1 @@
+"""Checked rows: which are one observation, and how they are held out."""

@@ -1,0 +1,69 @@
+"""The one container of checked rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.streams import own_stream
+from spherelearn.samples.checks import encode, total_by
+from spherelearn.samples.locations import first_rows
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Unit rows with class numbers and weights. When scored, each leaves out its group, if any."""
+
+    points: Floats
+    labels: Integers
+    weights: Floats
+    groups: Integers | None
+
+    def take(self, rows: Integers) -> "Rows":
+        """Some of the rows."""
+        groups = None if self.groups is None else self.groups[rows]
+        return Rows(self.points[rows], self.labels[rows], self.weights[rows], groups)
+
+    def ungrouped(self) -> "Rows":
+        """The same rows, leaving nothing out."""
+        return Rows(self.points, self.labels, self.weights, None)
+
+    def at_most(self, count: int) -> "Rows":
+        """A fixed random subset that keeps rare classes, reweighted to stand for all the rows."""
+        if len(self.points) <= count:
+            return self
+        rows, weights = self.subset(count)
+        return replace(self.take(rows), weights=weights)
+
+    def subset(self, count: int) -> tuple[Integers, Floats]:
+        """The rows and weights of `at_most`."""
+        if len(self.points) <= count:
+            return np.arange(len(self.points)), self.weights
+        sizes = np.bincount(self.labels)
+        # Half of the rows are shared equally among the classes, and half by weight.
+        by_class = 1 / (np.count_nonzero(sizes) * sizes[self.labels])
+        chances = np.minimum(count / 2 * (by_class + self.weights / self.weights.sum()), 1.0)
+        rows = np.flatnonzero(own_stream("subset").random(len(chances)) < chances)
+        return rows, self.weights[rows] / chances[rows]
+
+
+def concatenate(first: Rows, second: Rows) -> Rows:
+    """The rows of both, with their groups only if both have them."""
+    groups = None
+    if first.groups is not None and second.groups is not None:
+        groups = np.append(first.groups, second.groups)
+    points, labels = (
+        np.vstack([first.points, second.points]),
+        np.append(first.labels, second.labels),
+    )
+    return Rows(points, labels, np.append(first.weights, second.weights), groups)
+
+
+def merge_copies(rows: Rows, places: Integers, counts: Floats) -> tuple[Rows, Floats]:
+    """Add up the weights and `counts` of rows that agree in place, class and group."""
+    keys = encode(places, len(places))[1] * (int(rows.labels.max()) + 1) + rows.labels
+    if rows.groups is not None:
+        keys = encode(keys, len(keys))[1] * (int(rows.groups.max()) + 1) + rows.groups
+    distinct, index = encode(keys, len(keys))
+    merged = rows.take(first_rows(index, len(distinct)))
+    return replace(merged, weights=total_by(index, rows.weights)), total_by(index, counts)

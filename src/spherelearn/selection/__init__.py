@@ -1,0 +1,1 @@
+"""Choosing widths and weights on held-out rows."""

@@ -1,0 +1,73 @@
+"""What a model remembers of the table that it was fitted on, so as to read the next one alike."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from spherelearn.tables.columns import FORMS, Selection
+from spherelearn.tables.plan import Plan
+
+if TYPE_CHECKING:
+    from spherelearn.models.base import DirectionalEstimator
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a model expects of a table. `turns` and `missing` go with the selection's columns."""
+
+    coordinates: str
+    period: float
+    selection: Selection | None = None
+    turns: tuple[float, ...] = ()
+    missing: tuple[tuple[str, ...], ...] = ()
+    label: str | None = None
+
+
+def _as_reading(plan: Plan, label: str | None) -> dict[str, Any]:
+    return {
+        "roles": list(plan.selection.roles),
+        "columns": list(plan.selection.names),
+        "turns": [column.turn for column in plan.columns],
+        "missing": [list(column.missing) for column in plan.columns],
+        "label": label,
+    }
+
+
+def remember(model: "DirectionalEstimator", plan: Plan, label: str | None) -> None:
+    """Give a fitted model the attribute `reading_`, which is saved with it."""
+    model.reading_ = _as_reading(plan, label)
+
+
+def memory_of(plan: Plan, label: str | None) -> Memory:
+    """What a model fitted on a table that was read by `plan` would expect of the next."""
+    return _from_reading(_as_reading(plan, label), plan.selection.coordinates, plan.period)
+
+
+def _from_reading(reading: dict[str, Any], coordinates: str, period: float) -> Memory:
+    selection = Selection(tuple(reading["roles"]), tuple(map(str, reading["columns"])))
+    turns = tuple(map(float, reading["turns"]))
+    missing = tuple(tuple(map(str, codes)) for codes in reading["missing"])
+    count = len(selection.roles)
+    sizes = {len(turns), len(missing), len(selection.names) if count else 0}
+    if sizes != {count} or not selection.names or not all(0 < turn < 1e300 for turn in turns):
+        raise ValueError("The model's record of its table is damaged. Fit it again.")
+    if selection.coordinates != coordinates:  # It has since been fitted on something else.
+        return Memory(coordinates, period)
+    label = None if reading["label"] is None else str(reading["label"])
+    return Memory(coordinates, period, selection, turns, missing, label)
+
+
+def table_coordinates(model: "DirectionalEstimator") -> str:
+    """The model's convention, except that a table's vectors need not have unit length."""
+    return "vectors" if model.coordinates == "unit" else model.coordinates
+
+
+def recall(model: "DirectionalEstimator") -> Memory:
+    """A model fitted in Python remembers only its convention, and the names in a data frame."""
+    coordinates = table_coordinates(model)
+    if hasattr(model, "reading_"):
+        return _from_reading(model.reading_, coordinates, model.period)
+    if not hasattr(model, "feature_names_in_"):
+        return Memory(coordinates, model.period)
+    roles = next((form for form, kind in FORMS.items() if kind == coordinates), ())
+    selection = Selection(roles, tuple(map(str, model.feature_names_in_)))
+    return Memory(coordinates, model.period, selection)

@@ -1,0 +1,251 @@
+"""The one reader of tables, behind every command."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from spherelearn.geometry.coordinates import AXIAL_COORDINATES
+from spherelearn.runtime.arrays import Booleans, Floats, Integers
+from spherelearn.tables.annotations import (
+    CODED_TEXT,
+    Labels,
+    area_weights,
+    lookalike_notes,
+    read_weights,
+)
+from spherelearn.tables.cells import Batch, Cells, quoted
+from spherelearn.tables.columns import ROLES, Request, find_column
+from spherelearn.tables.formats import open_cells
+from spherelearn.tables.names import squashed
+from spherelearn.tables.plan import Plan, has_direction
+from spherelearn.tables.planning import Planner
+from spherelearn.tables.sources import open_text, source_name
+
+# How the name of a row's own group starts, if it was given none. No label starts with a space.
+UNGROUPED = " row "
+
+
+@dataclass(frozen=True)
+class Table:
+    """The usable rows of a table.
+
+    Attributes
+    ----------
+    X : array of shape (n, columns)
+        The directions, in the convention `coordinates`; in degrees, except that a single angle
+        is in units of `period`.
+    y, groups : arrays of text, of shape (n,), or None
+    weights : array of shape (n,), or None
+    rows : array of shape (n,)
+        The position of each among all the table's rows, counted from 0.
+    description : list of str
+        How the table was read, and what was left out.
+    label : str or None
+        The name of the label column, as the table has it.
+    """
+
+    X: Floats
+    coordinates: str
+    period: float
+    axial: bool
+    y: NDArray[Any] | None
+    weights: Floats | None
+    groups: NDArray[Any] | None
+    rows: Integers
+    description: list[str]
+    label: str | None
+    plan: Plan
+
+    @property
+    def convention(self) -> dict[str, Any]:
+        """The keywords that tell any estimator or test what `X` holds."""
+        return {"coordinates": self.coordinates, "period": self.period, "axial": self.axial}
+
+
+def make_request(
+    others: Sequence[str | int | None] = (),
+    *,
+    vector: str | Sequence[str] | None = None,
+    coordinates: str | None = None,
+    unit: str | None = None,
+    period: float | None = None,
+    sheet: str | int | None = None,
+    missing: str | Sequence[str | float] | None = None,
+    quadrant: str | int | None = None,
+    **columns: str | int | None,
+) -> Request:
+    """Check and gather the keywords of `read_table` that concern the directions."""
+    if unknown := sorted(columns.keys() - ROLES):
+        raise TypeError(f"read_table() got an unexpected keyword argument {unknown[0]!r}")
+    codes = [missing] if isinstance(missing, str | int | float) else missing or ()
+    return Request(
+        named={role: str(name) for role, name in columns.items() if name is not None},
+        vector=vector,
+        quadrant=None if quadrant is None else str(quadrant),
+        coordinates=coordinates,
+        unit=unit,
+        period=period,
+        sheet=None if sheet is None else str(sheet),
+        missing=tuple(str(code).strip() for code in codes),
+        others=tuple(str(name) for name in others if name is not None),
+    )
+
+
+def read_table(
+    source: str | os.PathLike[str],
+    *,
+    label: str | int | None = None,
+    weight: str | int | None = None,
+    group: str | int | None = None,
+    axial: bool = False,
+    **options: Any,
+) -> Table:
+    """Read directions from a text table, workbook, Parquet, GeoJSON, MagIC or .npy file.
+
+    A column is given by its name, in any case or spacing, or by its number counted from 1. Rows
+    with no direction, label or weight are left out and counted in the description. Anything
+    ambiguous or unreadable raises ValueError.
+
+    Parameters
+    ----------
+    source : path, or "-" for standard input. It may be compressed with gzip or zip.
+    label : the column of classes; for a .npy file, a text file with one label a line.
+    weight : the column of weights, or "area" for a regular grid of latitudes and longitudes.
+    group : the column that says which rows must be held out together.
+    axial : whether opposite directions are the same.
+    **options
+        ``lat``, ``lon``, ``ra``, ``dec``, ``inc``, ``trend``, ``plunge``, ``strike``, ``dip``,
+        ``dip_direction``, ``quadrant``, ``angle`` and ``time`` each name a column, and ``vector``
+        several. ``coordinates`` chooses among the kinds found. ``unit`` is "degrees", "radians",
+        "grads" or "hours", and ``period`` a full turn of a single angle. ``sheet`` chooses a
+        sheet, MagIC table or member of a zip file. ``missing`` lists codes for no direction.
+    """
+    beside = label if _names_a_file(source, label) else None
+    by_area = weight == "area"
+    request = make_request(
+        [None if beside else label, None if by_area else weight, group], **options
+    )
+    with open_cells(source, request) as cells:
+        by_area = by_area and "area" not in map(squashed, cells.names)
+        planner = Planner(cells, request)
+        label_name = None if beside else _find(label, cells)
+        weight_name = None if by_area else _find(weight, cells)
+        group_name = _find(group, cells) or cells.group
+        others = list(filter(None, [label_name, weight_name, group_name]))
+        types = {name: pa.float64() for name in planner.plain_names if name not in others}
+        if label_name and label_name not in (*planner.names, weight_name):
+            types[label_name] = CODED_TEXT
+        batch = cells.read([*planner.names, *others], types)
+    if not len(batch.table):
+        raise ValueError(f"There are no rows below the header in {source_name(source)}.")
+    plan, X = planner.settle(batch)
+    coordinates = plan.selection.coordinates
+    if label_name in plan.selection.names:
+        raise ValueError(f"The column {quoted(label_name)} cannot be both label and direction.")
+
+    lacking = {"direction": ~has_direction(X)}
+    labels = weights = groups = None
+    if label is not None:
+        labels = Labels.read(batch.column(label_name) if label_name else _lines(str(label), len(X)))
+        lacking["label"] = labels.is_blank
+    if weight_name:
+        weights = read_weights(batch, weight_name, plan.selection.names[0])
+        lacking["weight"] = np.isnan(weights)
+    rows, omissions = _complete_rows(lacking, batch)
+    kept = slice(None) if len(rows) == len(X) else rows
+    X, codes = X[kept], np.empty(0, np.int64) if labels is None else labels.codes[kept]
+    description = [
+        f"Read {len(rows):,} rows from {source_name(source)} ({cells.origin}).",
+        *planner.description,
+        *cells.notes,
+        *omissions,
+    ]
+    if labels is not None:
+        classes = labels.names[np.flatnonzero(np.bincount(codes))].tolist()
+        description.append(
+            f"Labels from {quoted(label_name or str(label))}: {len(classes):,} classes."
+        )
+        description += lookalike_notes(classes)
+    if by_area:
+        if coordinates != "latlon":
+            raise ValueError("--weight area needs latitudes and longitudes.")
+        weights = area_weights(X)
+        description.append("Each row is weighted by the area of its grid cell.")
+    elif weights is not None:
+        weights = weights[rows]
+        description.append(f"Weights from {quoted(str(weight_name))}.")
+    if group_name:
+        groups = _groups(batch, group_name, rows)
+        if group is None and len(set(groups)) == len(groups):
+            groups = None
+        else:
+            description += _group_notes(group_name, groups, X, None if labels is None else codes)
+    axial = axial or coordinates in AXIAL_COORDINATES
+    if axial:
+        description.append("Opposite directions count as the same axis.")
+    y = None if labels is None else labels.names.take(codes)
+    return Table(
+        X, coordinates, plan.period, axial, y, weights, groups, rows, description, label_name, plan
+    )
+
+
+def _find(wanted: str | int | None, cells: Cells) -> str | None:
+    return None if wanted is None else find_column(str(wanted), cells.names)
+
+
+def _names_a_file(source: str | os.PathLike[str], label: str | int | None) -> bool:
+    return ".npy" in Path(str(source).lower()).suffixes and Path(str(label)).is_file()
+
+
+def _lines(path: str, count: int) -> pa.Array:
+    with open_text(Path(path)) as text:
+        lines = list(text)
+    if len(lines) < count or "".join(lines[count:]).strip():
+        raise ValueError(f"{path} has {len(lines):,} lines, but the array has {count:,} rows.")
+    return pa.array(lines[:count], pa.string())
+
+
+def _complete_rows(lacking: dict[str, Booleans], batch: Batch) -> tuple[Integers, list[str]]:
+    """The rows that lack nothing, and a sentence for each thing that others lack."""
+    complete, sentences = np.ones(len(batch.table), dtype=bool), []
+    for what, rows in lacking.items():
+        if count := np.count_nonzero(lost := rows & complete):
+            first = f"{batch.place_name.lower()} {batch.places[lost.argmax()]}"
+            plural = "s" if count > 1 else ""
+            sentences.append(f"Left out {count:,} row{plural} with no {what} (first at {first}).")
+            complete &= ~rows
+    if not complete.any():
+        raise ValueError(f"No row is usable. {' '.join(sentences)}")
+    return np.flatnonzero(complete), sentences
+
+
+def _groups(batch: Batch, name: str, rows: Integers) -> NDArray[Any]:
+    """A row with no group is a group of its own."""
+    labels = Labels.read(batch.column(name))
+    groups = labels.names[labels.codes[rows]]
+    alone = labels.is_blank[rows]
+    groups[alone] = [f"{UNGROUPED}{row}" for row in rows[alone]]
+    return np.asarray(groups)
+
+
+def _group_notes(name: str, groups: NDArray[Any], X: Floats, codes: Integers | None) -> list[str]:
+    notes = [
+        f"Rows that share a {quoted(name)} are held out together ({len(set(groups)):,} groups)."
+    ]
+    if codes is None or X.shape[1] > 3:
+        return notes
+    keys = {"group": groups, **{str(axis): values for axis, values in enumerate(X.T)}}
+    repeats = pa.table({**keys, "label": codes}).group_by(list(keys))
+    counts = repeats.aggregate([("label", "count_distinct")])["label_count_distinct"].to_numpy()
+    if conflicts := np.count_nonzero(counts > 1):
+        notes.append(
+            f"Warning: {conflicts:,} directions are repeated within one {quoted(name)} under "
+            "different labels. Check that the label means the same in every row."
+        )
+    return notes
