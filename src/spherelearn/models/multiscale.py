@@ -1,5 +1,6 @@
 """The multiscale classifier."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from spherelearn.models.base import (
 from spherelearn.models.kernel_base import require_kappas
 from spherelearn.models.kernel_intervals import multiscale_interval
 from spherelearn.models.kernel_rule import KernelRule
+from spherelearn.models.schema import SavedState
 from spherelearn.runtime.arrays import Floats, Seed
 from spherelearn.samples.holding_out import HeldOutSample, hold_out
 from spherelearn.samples.independence import Independent
@@ -24,6 +26,12 @@ from spherelearn.selection.multiscale_fit import fit_multiscale
 from spherelearn.smoothing.multiscale import LOCATION_KAPPA, MultiscaleRule
 from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.smoother import Smoother
+
+
+def _gather_rule(state: SavedState) -> None:
+    """Format 1 saved each field of the rule as an attribute."""
+    names = ("kappas", "alphas", "power")
+    state.fitted["rule_"] = {name: state.fitted.pop(f"{name}_") for name in names}
 
 
 class MultiscaleClassifier(KernelRule):
@@ -43,6 +51,8 @@ class MultiscaleClassifier(KernelRule):
 
     Attributes
     ----------
+    rule_ : MultiscaleRule
+        The fitted rule, whose fields are also `kappas_`, `alphas_` and `power_`.
     kappas_ : array of shape (levels,)
         The ladder, from wide to narrow; `widths_` gives it as widths.
     importances_ : array of shape (levels,)
@@ -63,7 +73,9 @@ class MultiscaleClassifier(KernelRule):
     """
 
     schema = KernelRule.schema.plus(
-        "counts_", "kappas_", "alphas_", "power_", "location_alpha_", "importances_"
+        *("counts_", "location_alpha_", "importances_"),
+        records={"rule_": MultiscaleRule},
+        from_format={1: _gather_rule},
     )
 
     def __init__(
@@ -108,9 +120,23 @@ class MultiscaleClassifier(KernelRule):
     ) -> None:
         fitted = fit_multiscale(smoother, sample, scales)
         self.counts_ = sample.counts
-        self.kappas_, self.alphas_ = fitted.rule.kappas, fitted.rule.alphas
-        self.power_, self.location_alpha_ = fitted.rule.power, fitted.location_alpha
+        self.rule_, self.location_alpha_ = fitted.rule, fitted.location_alpha
         self.importances_ = fitted.importances
+
+    @property
+    def kappas_(self) -> Floats:
+        """The ladder, from wide to narrow."""
+        return self.rule_.kappas
+
+    @property
+    def alphas_(self) -> Floats:
+        """The sum at which each level counts as much as the wider ones."""
+        return self.rule_.alphas
+
+    @property
+    def power_(self) -> float:
+        """What the class densities of the widest level are raised to."""
+        return self.rule_.power
 
     @property
     def widths_(self) -> list[Width]:
@@ -127,9 +153,10 @@ class MultiscaleClassifier(KernelRule):
 
     def _rule(self) -> MultiscaleRule:
         if self.location_alpha_ is None:
-            return MultiscaleRule(self.kappas_, self.alphas_, self.power_)
+            return self.rule_
         kappas = np.append(self.kappas_, LOCATION_KAPPA)
-        return MultiscaleRule(kappas, np.append(self.alphas_, self.location_alpha_), self.power_)
+        alphas = np.append(self.alphas_, self.location_alpha_)
+        return replace(self.rule_, kappas=kappas, alphas=alphas)
 
     def proba_at(self, points: Floats) -> Floats:
         return self._rule().probabilities(self._smoother(), points, self.priors_)
