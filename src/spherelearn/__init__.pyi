@@ -7,6 +7,7 @@ from .distributions.bingham import Bingham as Bingham
 from .distributions.kent import Kent as Kent
 from .distributions.two_group import TwoGroupKent as TwoGroupKent
 from .distributions.von_mises_fisher import VonMisesFisher as VonMisesFisher
+from .distributions.watson import Watson as Watson
 from .evaluation.choice import fit_model as fit_model
 from .evaluation.compare import compare as compare
 from .evaluation.field import Field as Field

@@ -55,7 +55,7 @@ def test_on_the_circle_the_doubled_angle_is_von_mises(rng):
     ("call", "message"),
     [
         (lambda: Bingham([-1, 2]), "0 or more"),
-        (lambda: Bingham.fit(np.eye(4)), "KernelDensity"),
+        (lambda: Bingham.fit(np.eye(4)), "Watson"),
         (lambda: Bingham.fit([FRAME[0], -FRAME[0]]), "all the same"),
         (lambda: Bingham.fit(from_latlon(0, [0, 40, 70]) @ FRAME), "one plane"),
     ],

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spherelearn.distributions.base import NoSpreadError
 from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD, concentrations_for
 from spherelearn.distributions.framed import FramedDistribution, check_frame
 from spherelearn.distributions.normaliser import log_peak_density
@@ -83,6 +84,10 @@ class Bingham(FramedDistribution):
     True
     """
 
+    axial = True
+    dimensions = (2, 3)
+    parameter_names = ("concentrations", "frame")
+
     def __init__(self, concentrations: ArrayLike, frame: ArrayLike | None = None) -> None:
         values = np.array(concentrations, dtype=np.float64, ndmin=1)
         if values.shape not in ((1,), (2,)) or not (np.isfinite(values) & (values >= 0)).all():
@@ -93,14 +98,15 @@ class Bingham(FramedDistribution):
         self.concentrations: Floats = values
         self.frame = check_frame(frame, values.size + 1)
 
-    def __repr__(self) -> str:
-        return f"Bingham({self.concentrations.round(6).tolist()}, frame={self.frame.round(6)!r})"
+    @classmethod
+    def count_parameters(cls, dimension: int) -> int:
+        return dimension * (dimension + 1) // 2 - 1
 
     @cached_property
     def _log_peak(self) -> float:
         return float(bingham_log_peaks(self.concentrations[None])[0])
 
-    def _log_density(self, points: Floats) -> Floats:
+    def log_density_at(self, points: Floats) -> Floats:
         return self._log_peak - (points @ self.frame[:, :-1]) ** 2 @ self.concentrations
 
     def _propose(self, count: int, rng: np.random.Generator) -> Floats:
@@ -116,17 +122,11 @@ class Bingham(FramedDistribution):
         return np.asarray(x[:, deficit <= rng.standard_exponential(count)])
 
     @classmethod
-    def fit(cls, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """The maximum-likelihood fit to unit rows of 2 or 3 columns, whose signs do not matter."""
-        statistics = ClassStatistics.of_sample(X, sample_weight, axial=True)
-        if statistics.dimension > 3:
-            raise ValueError(
-                f"The Bingham distribution needs 2 or 3 columns, but X has "
-                f"{statistics.dimension}. Use KernelDensity(axial=True) in higher dimensions."
-            )
+    def fit_at(cls, points: Floats, shares: Floats, start: Self | None = None) -> Self:
+        statistics = ClassStatistics.of_sample(points, shares, axial=True)
         eigenvalues, frames = statistics.principal_axes()
         if flat_directions(eigenvalues).any():
-            raise ValueError(
+            raise NoSpreadError(
                 "The axes are all the same, or lie exactly in one plane, so a concentration would "
                 "be infinite. Add rows, or fit their angles within the plane."
             )

@@ -1,12 +1,12 @@
 """What the Kent and Bingham distributions share: a frame, and sampling by rejection."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spherelearn.geometry.coordinates import to_points
-from spherelearn.runtime.arrays import Floats, Seed
+from spherelearn.distributions.base import Distribution
+from spherelearn.runtime.arrays import Floats
 
 _FRAME_SLACK = 0.01
 _PROPOSALS_IN_CACHE = 1 << 14
@@ -31,7 +31,7 @@ def check_frame(frame: ArrayLike | None, dimension: int, name: str = "frame") ->
     return np.asarray(rotation)
 
 
-class FramedDistribution(ABC):
+class FramedDistribution(Distribution):
     """A density that is simple in the coordinates ``x = frame' y``, and peaks on the last axis."""
 
     frame: Floats
@@ -42,32 +42,15 @@ class FramedDistribution(ABC):
         return self.frame[:, -1]
 
     @abstractmethod
-    def _log_density(self, points: Floats) -> Floats:
-        """`logpdf` of checked rows."""
-
-    @abstractmethod
     def _propose(self, count: int, rng: np.random.Generator) -> Floats:
         """Those of `count` proposals that are accepted, in the frame's coordinates; (d, m)."""
 
-    def logpdf(self, X: ArrayLike) -> Floats:
-        """Log density, per unit area, at unit rows of shape (n, d) or at one unit vector."""
-        points = to_points(np.atleast_2d(X))
-        if points.shape[1] != len(self.frame):
-            raise ValueError(f"X has {points.shape[1]} columns; expected {len(self.frame)}.")
-        return self._log_density(points).reshape(np.shape(X)[:-1])[()]
-
-    def pdf(self, X: ArrayLike) -> Floats:
-        """Density at unit rows of shape (n, d), or at one unit vector."""
-        return np.exp(self.logpdf(X))
-
-    def sample(self, n: int, rng: Seed = None) -> Floats:
-        """Draw `n` unit rows, exactly."""
-        generator = np.random.default_rng(rng)
-        points = np.empty((n, len(self.frame)))
+    def _draw(self, count: int, rng: np.random.Generator) -> Floats:
+        points = np.empty((count, len(self.frame)))
         done = 0
-        while done < n:
-            count = min(2 * (n - done) + 16, _PROPOSALS_IN_CACHE)
-            accepted = self._propose(count, generator).T[: n - done]
+        while done < count:
+            proposals = min(2 * (count - done) + 16, _PROPOSALS_IN_CACHE)
+            accepted = self._propose(proposals, rng).T[: count - done]
             np.matmul(accepted, self.frame.T, out=points[done : done + len(accepted)])
             done += len(accepted)
         return points

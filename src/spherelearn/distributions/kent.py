@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spherelearn.distributions.base import NoSpreadError
 from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.framed import FramedDistribution, check_frame
 from spherelearn.distributions.kent_fit import check_method, fit_kent
@@ -36,6 +37,9 @@ class Kent(FramedDistribution):
     0.2028133853
     """
 
+    dimensions = (3, 3)
+    parameter_names = ("kappa", "beta", "frame")
+
     def __init__(self, kappa: float, beta: float, frame: ArrayLike | None = None) -> None:
         if not 0 <= 2 * beta <= kappa < math.inf:
             raise ValueError(
@@ -45,14 +49,15 @@ class Kent(FramedDistribution):
         self.kappa, self.beta = float(kappa), float(beta)
         self.frame = check_frame(frame, 3)
 
-    def __repr__(self) -> str:
-        return f"Kent(kappa={self.kappa:.6g}, beta={self.beta:.6g}, frame={self.frame.round(6)!r})"
+    @classmethod
+    def count_parameters(cls, dimension: int) -> int:
+        return 5
 
     @cached_property
     def _log_peak(self) -> float:
         return float(kent_log_peaks(np.array([[self.kappa - 2 * self.beta, self.beta]]))[0])
 
-    def _log_density(self, points: Floats) -> Floats:
+    def log_density_at(self, points: Floats) -> Floats:
         offsets = points - self.mean
         versines = np.einsum("ij,ij->i", offsets, offsets) / 2
         narrow = versines**2 + 2 * (offsets @ self.frame[:, 1]) ** 2
@@ -90,7 +95,13 @@ class Kent(FramedDistribution):
         the mode. Both use the exact constant.
         """
         check_method(method)
-        fit = fit_kent(_summarise(X, sample_weight)[None], method)
+        return cls.fit_at(*cls._checked_sample(X, sample_weight), method=method)
+
+    @classmethod
+    def fit_at(
+        cls, points: Floats, shares: Floats, start: Self | None = None, *, method: str = "ml"
+    ) -> Self:
+        fit = fit_kent(_summarise(points, shares)[None], method)
         return cls(fit.kappa[0], fit.beta[0], fit.frames[0, 0])
 
     @staticmethod
@@ -100,7 +111,8 @@ class Kent(FramedDistribution):
         """Kent's (1982) large-sample confidence ellipse for the mean direction of unit rows."""
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, not {level!r}.")
-        ellipse = MeanDirections.of_vectors(_summarise(X, sample_weight)).ellipse(0, level)
+        statistics = _summarise(*Kent._checked_sample(X, sample_weight))
+        ellipse = MeanDirections.of_vectors(statistics).ellipse(0, level)
         if ellipse is None:
             raise ValueError(
                 "The rows are too few (under three) or too scattered to confine their mean "
@@ -109,13 +121,8 @@ class Kent(FramedDistribution):
         return ellipse
 
 
-def _summarise(X: ArrayLike, sample_weight: ArrayLike | None) -> ClassStatistics:
-    statistics = ClassStatistics.of_sample(X, sample_weight)
-    if statistics.dimension != 3:
-        raise ValueError(
-            f"The Kent distribution needs 3 columns, but X has {statistics.dimension}. "
-            "Use VonMisesFisher in other dimensions."
-        )
+def _summarise(points: Floats, shares: Floats) -> ClassStatistics:
+    statistics = ClassStatistics.of_sample(points, shares)
     if statistics.spreads[0] < NEGLIGIBLE_SPREAD:
-        raise ValueError("All rows are the same direction, so kappa would be infinite.")
+        raise NoSpreadError
     return statistics

@@ -5,14 +5,11 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spherelearn.distributions.concentration import NEGLIGIBLE_RESULTANT
-from spherelearn.geometry.coordinates import to_points
 from spherelearn.geometry.transport import in_frame, length, outer
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.runtime.threads import spans
-from spherelearn.samples.checks import check_weights
 
 # Rows are summarised in blocks that stay in cache, but are long beside the number of classes.
 _BLOCK_VALUES = 1 << 17
@@ -75,10 +72,8 @@ class ClassStatistics:
         return reduce(cls.merge, blocks)
 
     @classmethod
-    def of_sample(cls, X: ArrayLike, sample_weight: ArrayLike | None, axial: bool = False) -> Self:
-        """Check a user's unit rows and weights, and summarise them as one class."""
-        points = to_points(X)
-        weights = check_weights(sample_weight, len(points))
+    def of_sample(cls, points: Floats, weights: Floats | None, axial: bool = False) -> Self:
+        """Summarise unit rows as one class."""
         return cls.of(points, np.zeros(len(points), np.int64), 1, weights, axial=axial)
 
     def arrays(self) -> dict[str, Floats]:

@@ -1,0 +1,138 @@
+"""What every family of distributions offers, and what a new family must supply."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spherelearn.geometry.coordinates import to_points
+from spherelearn.runtime.arrays import Floats, Seed
+from spherelearn.samples.checks import check_weights
+
+
+class NoSpreadError(ValueError):
+    """The rows are so few, or so alike, that the likelihood has no maximum."""
+
+    def __init__(
+        self, message: str = "All rows are the same direction, so kappa would be infinite."
+    ) -> None:
+        super().__init__(message)
+
+
+class Distribution(ABC):
+    """A density per unit area on the unit sphere, with sampling and maximum likelihood.
+
+    Methods named ``*_at`` take unit rows and do not check them.
+
+    Attributes
+    ----------
+    axial : bool
+        Whether the density is the same at y and -y.
+    dimensions : (smallest, largest)
+        How many components the family's vectors may have.
+    parameter_names : tuple of str
+        The constructor's arguments, each of which is kept in an attribute of the same name.
+    """
+
+    axial: ClassVar[bool] = False
+    dimensions: ClassVar[tuple[int, float]] = (2, math.inf)
+    parameter_names: ClassVar[tuple[str, ...]]
+
+    @property
+    @abstractmethod
+    def mean(self) -> Floats:
+        """The unit vector about which the density is symmetric."""
+
+    @abstractmethod
+    def log_density_at(self, points: Floats) -> Floats:
+        """`logpdf` for unit rows."""
+
+    @abstractmethod
+    def _draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """`sample`, from a generator."""
+
+    @classmethod
+    @abstractmethod
+    def fit_at(cls, points: Floats, shares: Floats, start: Self | None = None) -> Self:
+        """`fit` for unit rows, with weights that add up to one.
+
+        A family that has to search may begin at `start`. Raises `NoSpreadError` if the
+        concentration would be infinite.
+        """
+
+    @classmethod
+    def count_parameters(cls, dimension: int) -> int:
+        """The free parameters: by default, a direction and a concentration."""
+        return dimension
+
+    @property
+    def dimension(self) -> int:
+        """The number of components of a row."""
+        return self.mean.size
+
+    def parameters(self) -> dict[str, Any]:
+        """The arguments that would make this distribution again."""
+        return {name: getattr(self, name) for name in self.parameter_names}
+
+    def __repr__(self) -> str:
+        arguments = (
+            f"{name}={value.round(6)!r}" if np.ndim(value) else f"{name}={value:.6g}"
+            for name, value in self.parameters().items()
+        )
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+    def logpdf(self, X: ArrayLike) -> Floats:
+        """Log density, per unit area, at unit rows of shape (n, d) or at one unit vector."""
+        points = to_points(np.atleast_2d(X))
+        if points.shape[1] != self.dimension:
+            raise ValueError(f"X has {points.shape[1]} columns; expected {self.dimension}.")
+        return self.log_density_at(points).reshape(np.shape(X)[:-1])[()]
+
+    def pdf(self, X: ArrayLike) -> Floats:
+        """Density at unit rows of shape (n, d), or at one unit vector."""
+        return np.exp(self.logpdf(X))
+
+    def sample(self, n: int, rng: Seed = None) -> Floats:
+        """Draw `n` unit rows, exactly; the result has shape (n, d)."""
+        return self._draw(n, np.random.default_rng(rng))
+
+    @classmethod
+    def fit(cls, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """The maximum-likelihood fit.
+
+        Parameters
+        ----------
+        X : array of shape (n, d)
+            Unit rows.
+        sample_weight : array of shape (n,), optional
+            Weights act as repeat counts. Only their ratios matter.
+
+        Returns
+        -------
+        A distribution of this family.
+        """
+        return cls.fit_at(*cls._checked_sample(X, sample_weight))
+
+    @classmethod
+    def check_dimension(cls, dimension: int) -> None:
+        """Raise ValueError unless the family has vectors of this many components."""
+        smallest, largest = cls.dimensions
+        if not smallest <= dimension <= largest:
+            allowed = smallest if smallest == largest else f"{smallest} or {largest}"
+            raise ValueError(
+                f"The {cls.__name__} distribution needs {allowed} columns, but X has {dimension}. "
+                f"Use {'Watson' if cls.axial else 'VonMisesFisher'} in other dimensions."
+            )
+
+    @classmethod
+    def _checked_sample(
+        cls, X: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Floats, Floats]:
+        points = to_points(X)
+        shares = check_weights(sample_weight, len(points))
+        cls.check_dimension(points.shape[1])
+        shares /= shares.max()
+        shares /= shares.sum()
+        return points, shares
