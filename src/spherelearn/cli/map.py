@@ -38,6 +38,7 @@ def command(
     from spherelearn.io.atomic import check_writable
     from spherelearn.io.export_grid import GRID_SUFFIXES, save_grid
     from spherelearn.io.model_file import load
+    from spherelearn.models.base import DirectionalClassifier
 
     ending = output.suffix.lower()
     as_picture = is_picture(output, ".geojson", *GRID_SUFFIXES)
@@ -61,7 +62,8 @@ def command(
             plot.base_map(fitted, view, centre=centre, ax=ax)
             plot.probability(fitted, probability, ax=ax, resolution=resolution)
         else:
-            draw = plot.decision_map if hasattr(fitted, "classes_") else plot.density_map
+            has_classes = isinstance(fitted, DirectionalClassifier)
+            draw = plot.decision_map if has_classes else plot.density_map
             draw(fitted, view, centre=centre, data=data, resolution=resolution, ax=ax)
         if contours:
             plot.contours(fitted, ax=ax)

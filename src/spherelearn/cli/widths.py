@@ -7,20 +7,18 @@ def widths_of(model: Any) -> list[dict[str, Any]]:
     """Each kernel's width, with the class or the share of the answer that it belongs to."""
     from spherelearn.geometry.widths import Width
 
-    def entry(kappa: float, **about: Any) -> dict[str, Any]:
-        width = Width.from_kappa(kappa)
-        km = {"km": width.km} if model.coordinates == "latlon" else {}
-        return {**about, "kappa": float(kappa), "degrees": width.degrees, **km}
-
-    if hasattr(model, "kappas_"):
-        levels = zip(model.kappas_, model.importances_, strict=False)
-        return [entry(kappa, importance=float(share)) for kappa, share in levels]
-    if not hasattr(model, "width_"):
-        return []
-    if isinstance(model.width_, list):
-        classes = zip(model.kappa_, model.classes_, strict=True)
-        return [entry(kappa, label=name) for kappa, name in classes]
-    return [entry(model.kappa_)]
+    entries = []
+    for kernel in model.kernel_widths():
+        width = Width.from_kappa(kernel.kappa)
+        entry = {
+            "label": kernel.label,
+            "importance": kernel.importance,
+            "kappa": float(kernel.kappa),
+            "degrees": width.degrees,
+            "km": width.km if model.coordinates == "latlon" else None,
+        }
+        entries.append({name: value for name, value in entry.items() if value is not None})
+    return entries
 
 
 def _rounded(value: float, digits: int = 3) -> str:

@@ -1,6 +1,7 @@
 """The models that can be compared and chosen, by name."""
 
 from dataclasses import dataclass, field
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,26 @@ from numpy.typing import ArrayLike
 
 from spherelearn.evaluation.sample import Sample
 from spherelearn.models.base import DirectionalClassifier
-from spherelearn.models.bingham import BinghamDiscriminant
-from spherelearn.models.fisher import FisherDiscriminant
-from spherelearn.models.kent import KentDiscriminant
-from spherelearn.models.kernel_classifier import KernelClassifier
-from spherelearn.models.multiscale import MultiscaleClassifier
+from spherelearn.models.catalogue import CATALOGUE, MODELS, public_class
 from spherelearn.runtime.arrays import Floats
+from spherelearn.samples.independence import Independent
 
-MODELS = ("multiscale", "kernel", "kent", "fisher", "bingham")
+__all__ = [
+    "MODELS",
+    "Candidate",
+    "candidates_for",
+    "describe_fallback",
+    "models_for_auto",
+    "why_unsuited",
+]
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """An estimator with its settings. Calling it applies it as a rule, for `cross_validate`."""
+    """An estimator with its settings. Calling it fits it and predicts, for `cross_validate`."""
 
     estimator: type[DirectionalClassifier]
     settings: dict[str, Any] = field(default_factory=dict)
-    takes_groups: bool = False
 
     def fit(
         self,
@@ -32,11 +36,16 @@ class Candidate:
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
+        independent: Independent = "auto",
         **keywords: Any,
     ) -> DirectionalClassifier:
-        """A new estimator, made with `keywords` as well as the settings, and fitted."""
+        """A new estimator, made with `keywords` as well as the settings, and fitted.
+
+        `groups` and `independent` reach only the estimators that take them.
+        """
+        keywords |= _taken_by(self.estimator, independent=independent)
         model = self.estimator(**self.settings, **keywords)
-        model.fit(X, y, sample_weight, **({"groups": groups} if self.takes_groups else {}))
+        model.fit(X, y, sample_weight, **_taken_by(model.fit, groups=groups))
         return model
 
     def __call__(self, training: Sample, points: Floats) -> Floats:
@@ -54,31 +63,31 @@ class Candidate:
         return probabilities
 
 
+def _taken_by(function: Any, **keywords: Any) -> dict[str, Any]:
+    parameters = signature(function).parameters
+    return {name: value for name, value in keywords.items() if name in parameters}
+
+
 def candidates_for(name: str, kappa: Any = None) -> list[Candidate]:
     """The model of this name, followed by another form to try if it cannot be fitted."""
-    smoothing = {} if kappa is None else {"kappa": kappa}
-    return {
-        "multiscale": [Candidate(MultiscaleClassifier, takes_groups=True)],
-        "kernel": [Candidate(KernelClassifier, smoothing, takes_groups=True)],
-        "kent": [Candidate(KentDiscriminant), Candidate(KentDiscriminant, {"shape": "separate"})],
-        "fisher": [
-            Candidate(FisherDiscriminant),
-            Candidate(FisherDiscriminant, {"concentration": "shared"}),
-        ],
-        "bingham": [Candidate(BinghamDiscriminant)],
-    }[name]
+    entry = CATALOGUE[name]
+    estimator = public_class(entry.estimator)
+    settings = {} if kappa is None else _taken_by(estimator, kappa=kappa)
+    forms = [settings, {**settings, **entry.fallback}] if entry.fallback else [settings]
+    return [Candidate(estimator, form) for form in forms]
 
 
 def why_unsuited(name: str, sample: Sample) -> str | None:
-    """The reason not to try a model on this kind of data, if there is one."""
-    dimension = sample.points.shape[1]
-    if name in ("kent", "fisher") and sample.axial:
-        return "it is for directions, and these are axes."
-    if name == "bingham" and not sample.axial:
-        return "it is for axes, and these are directions."
-    if (name == "kent" and dimension != 3) or (name == "bingham" and dimension > 3):
-        return f"it is not defined for vectors of {dimension} components."
-    return None
+    """The reason not to try a model on this kind of data, if there is one. Baselines suit all."""
+    if name not in CATALOGUE:
+        return None
+    return CATALOGUE[name].why_unsuited(sample.points.shape[1], sample.axial)
+
+
+def models_for_auto(sample: Sample) -> list[str]:
+    """The models that suit this sample and could win on it."""
+    suited = [name for name in MODELS if not why_unsuited(name, sample)]
+    return [name for name in suited if CATALOGUE[name].auto == "always"]
 
 
 def describe_fallback(name: str, candidate: Candidate, failure: str) -> str:

@@ -5,7 +5,6 @@ import math
 import os
 import zipfile
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from spherelearn.geometry.coordinates import from_points, to_points
 from spherelearn.geometry.widths import Width
 from spherelearn.io.atomic import atomic_path
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
+from spherelearn.models.catalogue import ESTIMATORS, public_class
 from spherelearn.models.schema import FORMAT_VERSION, SavedState
 from spherelearn.runtime.threads import thread_count
 from spherelearn.tables.memory import recall
@@ -24,21 +24,9 @@ from spherelearn.tables.sources import ZIP_ERRORS
 
 _FORMAT_NAME = "spherelearn model"
 _MANIFEST = "model.json"
-_MODULES = {
-    "BinghamDiscriminant": "bingham",
-    "FisherDiscriminant": "fisher",
-    "KentDiscriminant": "kent",
-    "KernelClassifier": "kernel_classifier",
-    "KernelDensity": "kernel_density",
-    "MultiscaleClassifier": "multiscale",
-}
 _RAW_KINDS = "biufMm"
 _MOST_PADDED_CHARACTERS = 10**8
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, *ZIP_ERRORS)
-
-
-def _model_class(name: str) -> Any:
-    return getattr(import_module(f"spherelearn.models.{_MODULES[name]}"), name)
 
 
 def _encode(value: Any, arrays: list[np.ndarray], name: str) -> Any:
@@ -114,8 +102,8 @@ def save(model: DirectionalEstimator, path: str | os.PathLike[str]) -> None:
     A kernel model's file contains its training directions.
     """
     name = type(model).__name__
-    if name not in _MODULES or type(model) is not _model_class(name):
-        raise ValueError(f"Only {', '.join(_MODULES)} can be saved, not this {name}.")
+    if name not in ESTIMATORS or type(model) is not public_class(name):
+        raise ValueError(f"Only {', '.join(ESTIMATORS)} can be saved, not this {name}.")
     check_is_fitted(model)
     arrays: list[np.ndarray] = []
     state = model.schema.state_of(model)
@@ -149,13 +137,13 @@ def _members(path: Path) -> dict[str, bytearray]:
 
 
 def _restore(manifest: dict[str, Any], members: dict[str, bytearray]) -> DirectionalEstimator:
-    if manifest["class"] not in _MODULES:
+    if manifest["class"] not in ESTIMATORS:
         raise ValueError("it names an unknown kind of model")
     parameters, fitted = (
         {key: _decode(value, members) for key, value in manifest[part].items()}
         for part in ("parameters", "fitted")
     )
-    estimator = _model_class(manifest["class"])
+    estimator = public_class(manifest["class"])
     model: DirectionalEstimator = estimator.schema.restore(
         estimator, SavedState(parameters, fitted), manifest["format_version"]
     )
@@ -177,7 +165,7 @@ def _check_shared_state(model: DirectionalEstimator) -> None:
         is_mixed = len({isinstance(label, str) for label in labels}) > 1
         if is_mixed or model.classes_.shape != (len(set(labels) - {None}),):
             raise ValueError("its classes are not distinct labels")
-    thread_count(getattr(model, "n_jobs", None))
+    thread_count(model.n_jobs)
     recall(model)
 
 

@@ -8,11 +8,16 @@ from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from spherelearn.geometry.coordinates import AXIAL_COORDINATES, check_column_order, to_points
+from spherelearn.geometry.coordinates import (
+    AXIAL_COORDINATES,
+    check_column_order,
+    from_points,
+    to_points,
+)
 from spherelearn.models.schema import Schema
 from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.runtime.progress import track
@@ -25,6 +30,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 MAX_CLASSES = 10_000
 _ANSWERS_AT_ONCE = 2**24
+_FEWEST_ANSWERS_A_ROW = 16
 _LARGEST_PARAMETER = 1e100
 # Arrays of Booleans, integers or text need no closer look to be labels.
 _LABEL_KINDS = "biuU"
@@ -59,6 +65,18 @@ class KernelWidth:
     kappa: float
     label: Any = None
     importance: float | None = None
+
+
+@dataclass(frozen=True)
+class CheckedRows:
+    """Unit rows with class numbers and weights, and each class's total weight and prior."""
+
+    points: Floats
+    labels: Integers
+    weights: Floats
+    classes: NDArray[Any]
+    class_weights: Floats
+    priors: Floats
 
 
 def softmax(log_scores: Floats) -> Floats:
@@ -96,6 +114,46 @@ def encode_labels(y: ArrayLike, n_rows: int) -> tuple[NDArray[Any], Integers]:
     return encode(column, n_rows)
 
 
+def _as_columns(X: Any, coordinates: str) -> Any:
+    """Angles may come as a plain list; every other convention needs a table."""
+    if not hasattr(X, "ndim") and isinstance(X, list | tuple | range):
+        X = np.asarray(X)
+    if getattr(X, "ndim", 2) == 1:
+        if coordinates != "angle":
+            return to_points(X, coordinates)  # Refuses, naming the remedy.
+        X = X.to_frame() if hasattr(X, "to_frame") else np.asarray(X)[:, None]
+    check_column_order(X, coordinates)
+    return X
+
+
+def checked_rows(
+    X: ArrayLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    coordinates: str = "unit",
+    period: float = 360,
+    priors: Priors = None,
+) -> CheckedRows:
+    """Check and convert labelled rows exactly as a classifier's `fit` does."""
+    if y is None:
+        raise ValueError("Classifying requires y to be passed, but the target y is None.")
+    table = check_array(
+        _as_columns(X, coordinates), dtype=np.float64, ensure_all_finite=False, input_name="X"
+    )
+    return _labelled(to_points(table, coordinates, period), y, sample_weight, priors)
+
+
+def _labelled(
+    points: Floats, y: ArrayLike, sample_weight: ArrayLike | None, priors: Priors
+) -> CheckedRows:
+    weights = check_weights(sample_weight, len(points))
+    classes, labels = encode_labels(y, len(points))
+    totals = total_by(labels, weights, len(classes))
+    _check_classes(classes, totals, len(points))
+    shares = _resolve_priors(priors, classes, totals)
+    return CheckedRows(points, labels, weights, classes, totals, shares)
+
+
 class DirectionalEstimator(BaseEstimator, ABC):
     """An estimator whose rows are directions, written in the convention `coordinates`.
 
@@ -111,12 +169,15 @@ class DirectionalEstimator(BaseEstimator, ABC):
 
     coordinates: str
     period: float
+    axial: bool
     dimension_: int
+    # The estimators that use threads take this as a parameter.
+    n_jobs: int | None = None
 
     @property
     def is_axial(self) -> bool:
         """Whether x and -x are the same observation."""
-        return bool(getattr(self, "axial", False)) or self.coordinates in AXIAL_COORDINATES
+        return bool(self.axial) or self.coordinates in AXIAL_COORDINATES
 
     def is_far(self, X: ArrayLike) -> Booleans:
         """Whether each row lies far from all training data, where answers are extrapolation."""
@@ -144,16 +205,10 @@ class DirectionalEstimator(BaseEstimator, ABC):
 
     def rows_at_once(self) -> int:
         """How many rows' answers fit in a fixed amount of memory."""
-        return _ANSWERS_AT_ONCE // max(len(getattr(self, "classes_", ())), 16)
+        return _ANSWERS_AT_ONCE // _FEWEST_ANSWERS_A_ROW
 
     def _points(self, X: Any, *, reset: bool) -> Floats:
-        if not hasattr(X, "ndim") and isinstance(X, list | tuple | range):
-            X = np.asarray(X)
-        if getattr(X, "ndim", 2) == 1:
-            if self.coordinates != "angle":
-                return to_points(X, self.coordinates)  # Refuses, naming the remedy.
-            X = X.to_frame() if hasattr(X, "to_frame") else np.asarray(X)[:, None]
-        check_column_order(X, self.coordinates)
+        X = _as_columns(X, self.coordinates)
         # On a few rows, scikit-learn's conversion would take longer than the answer.
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
         table = validate_data(
@@ -173,6 +228,34 @@ class DirectionalEstimator(BaseEstimator, ABC):
     def _query_points(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         return self._points(X, reset=False)
+
+
+class DirectionalDensity(DensityMixin, DirectionalEstimator):
+    """A model of where rows without labels lie, defined by `log_density_at` and `draw_points`."""
+
+    @abstractmethod
+    def log_density_at(self, points: Floats) -> Floats:
+        """`score_samples` for unit rows."""
+
+    @abstractmethod
+    def draw_points(self, count: int, rng: np.random.Generator) -> Floats:
+        """`sample`, as unit rows."""
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """The log density at each row, per unit of area (per radian on the circle)."""
+        return self.log_density_at(self._query_points(X))
+
+    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """The total log density of the rows, each counted as often as its weight says."""
+        logs = self.score_samples(X)
+        weights = check_weights(sample_weight, len(logs))
+        return float(logs[weights > 0] @ weights[weights > 0])
+
+    def sample(self, n: int = 1, rng: Seed = None) -> Floats:
+        """Draw `n` rows from the fitted density, in the model's coordinates."""
+        check_is_fitted(self)
+        points = self.draw_points(n, np.random.default_rng(rng))
+        return from_points(points, self.coordinates, self.period)
 
 
 class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
@@ -204,6 +287,9 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
     @abstractmethod
     def class_densities(self) -> dict[int, Any]:
         """A distribution or a fitted `KernelDensity` for each class that has rows, by number."""
+
+    def rows_at_once(self) -> int:
+        return _ANSWERS_AT_ONCE // max(len(self.classes_), _FEWEST_ANSWERS_A_ROW)
 
     def proba_at(self, points: Floats) -> Floats:
         """`predict_proba` for unit rows."""
@@ -259,37 +345,42 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        points = self._points(X, reset=True)
-        weights = check_weights(sample_weight, len(points))
-        classes, labels = encode_labels(y, len(points))
-        self._set_classes(classes, total_by(labels, weights, len(classes)), len(points))
-        return points, labels, weights
+        rows = _labelled(self._points(X, reset=True), y, sample_weight, self.priors)
+        self.classes_, self.class_weights_ = rows.classes, rows.class_weights
+        self.priors_ = rows.priors
+        return rows.points, rows.labels, rows.weights
 
     def _set_classes(
         self, classes: NDArray[Any], class_weights: Floats, n_rows: int, more_may_come: bool = False
     ) -> None:
-        if classes.dtype.kind == "f" and not np.isfinite(classes).all():
-            raise ValueError("y contains infinity, which is no class.")
-        if classes.dtype.kind not in _LABEL_KINDS and not _are_discrete(classes):
-            raise ValueError(
-                "Unknown label type: y must hold classes (text or whole numbers), "
-                "not continuous measurements or other objects."
-            )
-        present = classes[class_weights > 0]
-        if len(classes if more_may_come else present) < 2:
-            raise ValueError(
-                f"The data have only one class ({present[0]}); classifying needs two or more."
-                + (" In partial_fit, name the others with classes=." if more_may_come else "")
-            )
-        if len(classes) == n_rows >= _FEWEST_ROWS_TO_BE_IDENTIFIERS:
-            raise ValueError(
-                f"The label is different in each of the {n_rows} rows, so it looks like an "
-                "identifier. Choose a column whose values repeat."
-            )
-        if len(classes) > MAX_CLASSES:
-            raise ValueError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
+        _check_classes(classes, class_weights, n_rows, more_may_come)
         self.priors_ = _resolve_priors(self.priors, classes, class_weights)
         self.classes_, self.class_weights_ = classes, class_weights
+
+
+def _check_classes(
+    classes: NDArray[Any], class_weights: Floats, n_rows: int, more_may_come: bool = False
+) -> None:
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise ValueError("y contains infinity, which is no class.")
+    if classes.dtype.kind not in _LABEL_KINDS and not _are_discrete(classes):
+        raise ValueError(
+            "Unknown label type: y must hold classes (text or whole numbers), "
+            "not continuous measurements or other objects."
+        )
+    present = classes[class_weights > 0]
+    if len(classes if more_may_come else present) < 2:
+        raise ValueError(
+            f"The data have only one class ({present[0]}); classifying needs two or more."
+            + (" In partial_fit, name the others with classes=." if more_may_come else "")
+        )
+    if len(classes) == n_rows >= _FEWEST_ROWS_TO_BE_IDENTIFIERS:
+        raise ValueError(
+            f"The label is different in each of the {n_rows} rows, so it looks like an "
+            "identifier. Choose a column whose values repeat."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
 
 
 def _are_discrete(classes: NDArray[Any]) -> bool:

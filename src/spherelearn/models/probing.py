@@ -38,7 +38,7 @@ def footprint(model: Any) -> Floats:
 
 
 def draw_from(density: Any, count: int) -> Floats:
-    """Seeded unit rows from a fitted kernel density."""
+    """Seeded unit rows from a fitted density."""
     return to_points(
         density.sample(count, own_stream("draws")), density.coordinates, density.period
     )

@@ -14,8 +14,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.path import Path
 
+from spherelearn.distributions.base import Distribution
 from spherelearn.geometry.coordinates import from_angles
-from spherelearn.models.base import DirectionalClassifier, ExampleRows
+from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator, ExampleRows
 from spherelearn.models.kernel_density import KernelDensity
 from spherelearn.models.probing import draw_from, rows_of
 from spherelearn.plot.canvas import Canvas
@@ -25,6 +26,7 @@ from spherelearn.plot.style import INK, PALETTE, Order
 from spherelearn.plot.views import Subject
 from spherelearn.plot.views.compass import CURVES, Compass
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import map_in_threads
 
 # The share inside a contour then has a standard error of at most 0.35%.
@@ -47,17 +49,21 @@ class _Density:
     draw: Callable[[int], Floats]
 
     @classmethod
-    def of_kernels(cls, model: KernelDensity, pixels: Pixels | None) -> "_Density":
+    def of_model(cls, model: Any, pixels: Pixels | None) -> "_Density":
         """A kernel that would fall between the `pixels` is widened until it cannot."""
-        if pixels is not None and model.kappa_ > (sharpest := 4 / (pixels.x[1] - pixels.x[0]) ** 2):
+        sharpest = np.inf if pixels is None else 4 / (pixels.x[1] - pixels.x[0]) ** 2
+        if any(kernel.kappa > sharpest for kernel in model.kernel_widths()):
             rows = rows_of(model)
             model = KernelDensity(sharpest, axial=model.is_axial)
             model.fit(rows.points, sample_weight=rows.weights)
         return cls(model.log_density_at, lambda count: draw_from(model, count))
 
     @classmethod
-    def of_distribution(cls, distribution: Any) -> "_Density":
-        return cls(distribution.logpdf, lambda count: distribution.sample(count, rng=0))
+    def of_distribution(cls, distribution: Distribution) -> "_Density":
+        return cls(
+            distribution.log_density_at,
+            lambda count: distribution.sample(count, own_stream("draws")),
+        )
 
     def log_levels(self, shares: Sequence[float]) -> Floats:
         """Levels above which lie these shares of the probability (Hyndman 1996)."""
@@ -76,13 +82,15 @@ class _Density:
         return np.asarray(canvas.survey(pixels, evaluate, tolerance, rows)[1])
 
 
-def density(model: KernelDensity, *, ax: Axes | None = None, resolution: int | None = None) -> Axes:
-    """Colour each direction by a kernel density, with kernels at least half a pixel wide."""
-    if not isinstance(model, KernelDensity):
-        raise ValueError("This needs a KernelDensity. For a classifier's densities, use contours.")
+def density(model: Any, *, ax: Axes | None = None, resolution: int | None = None) -> Axes:
+    """Colour each direction by a fitted density. Kernels are drawn at least half a pixel wide."""
+    if isinstance(model, DirectionalClassifier) or not isinstance(model, DirectionalEstimator):
+        raise ValueError(
+            "This needs a KernelDensity or a Mixture. For a classifier's densities, use contours."
+        )
     canvas = Canvas.on(ax, Subject.of_model(model), painted=True)
     pixels = canvas.pixels(resolution)
-    field, rows = _Density.of_kernels(model, pixels), Subject.of_rows(model, rows_of(model))
+    field, rows = _Density.of_model(model, pixels), Subject.of_rows(model, rows_of(model))
     levels = field.log_levels([0.99])
     values = np.exp(field.log_image(canvas, pixels, rows, levels, _COLOUR_TOLERANCE))
     floor = np.exp(levels[0])
@@ -127,9 +135,7 @@ def contours(model: Any, shares: Sequence[float] = (0.5, 0.95), *, ax: Axes | No
         image = part.log_image(canvas, pixels, own, levels, _CONTOUR_TOLERANCE)
         return _level_curves(pixels, image, levels)
 
-    traced = map_in_threads(
-        outlines, list(densities), getattr(model, "n_jobs", None), "Drawing contours"
-    )
+    traced = map_in_threads(outlines, list(densities), model.n_jobs, "Drawing contours")
     for number, paths in zip(densities, traced, strict=True):
         for path, style in zip(paths, lines.values(), strict=True):
             # Intricate contours would cover what they outline.
@@ -168,11 +174,11 @@ def _class_styles(canvas: Canvas, model: DirectionalClassifier, rows: ExampleRow
 def _densities_of(model: Any, pixels: Pixels | None) -> dict[int, _Density]:
     """The model's density, or that of each class that has rows, by class number."""
     if not isinstance(model, DirectionalClassifier):
-        return {0: _Density.of_kernels(model, pixels)}
+        return {0: _Density.of_model(model, pixels)}
     return {
-        k: _Density.of_kernels(part, pixels)
-        if isinstance(part, KernelDensity)
-        else _Density.of_distribution(part)
+        k: _Density.of_distribution(part)
+        if isinstance(part, Distribution)
+        else _Density.of_model(part, pixels)
         for k, part in model.class_densities().items()
     }
 

@@ -33,7 +33,7 @@ def cross_validation(model: Any, score: str | None = None, *, ax: Axes | None = 
     `score` names a column of ``cv_results_``; by default the one that chose the width.
     """
     check_is_fitted(model)
-    results = getattr(model, "cv_results_", None)
+    results = model.selection_curve()
     if results is None:
         raise ValueError("This model did not choose one width by cross-validation.")
     scores = [name for name in _SCORES if name in results]
@@ -58,7 +58,7 @@ def cross_validation(model: Any, score: str | None = None, *, ax: Axes | None = 
             markerfacecolor="white",
             markersize=4,
         )
-    chosen = _widths(model, np.unique(model.kappa_))[0]
+    chosen = _widths(model, np.unique([kernel.kappa for kernel in model.kernel_widths()]))[0]
     label = f"Chosen: {_number(chosen[0])} {unit}" if len(chosen) == 1 else "Chosen, by class"
     lines = [ax.axvline(width, color=PALETTE[1], linewidth=1, linestyle="--") for width in chosen]
     key = {label: lines[0]} | key
@@ -76,11 +76,13 @@ def cross_validation(model: Any, score: str | None = None, *, ax: Axes | None = 
 def scales(model: Any, *, ax: Axes | None = None) -> Axes:
     """Show how much of a multiscale classifier's answer comes from each width."""
     check_is_fitted(model)
-    if not hasattr(model, "importances_"):
+    levels = [kernel for kernel in model.kernel_widths() if kernel.importance is not None]
+    if not levels:
         raise ValueError(f"This needs a MultiscaleClassifier, not a {type(model).__name__}.")
-    widths, unit = _widths(model, model.kappas_)
+    kappas, importances = np.array([(level.kappa, level.importance) for level in levels]).T
+    widths, unit = _widths(model, kappas)
     names = ["Class shares", *map(_number, widths)]
-    shares = [max(1 - model.importances_.sum(), 0), *model.importances_]
+    shares = [max(1 - importances.sum(), 0), *importances]
     ax = given_or_new(ax)
     ax.barh(range(len(names)), shares, color=["0.6", *[PALETTE[0]] * len(widths)])
     every = -(-len(names) // 16)

@@ -5,7 +5,6 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
-from spherelearn.models.kernel_density import KernelDensity
 from spherelearn.models.probing import require_classifier, rows_of
 from spherelearn.plot.canvas import Canvas
 from spherelearn.plot.decisions import draw_regions
@@ -79,7 +78,7 @@ def decision_map(
 
 
 def density_map(
-    model: KernelDensity,
+    model: DirectionalEstimator,
     view: str = "auto",
     *,
     centre: tuple[float, float] | None = None,
@@ -92,6 +91,7 @@ def density_map(
     canvas = Canvas.on(ax, Subject.of_model(model), view, centre, painted=True)
     density(model, ax=canvas.ax, resolution=resolution)
     contours(model, ax=canvas.ax)
-    if data and (len(rows.points) <= _MOST_ROWS_ON_A_DENSITY or model.dimension_ == 2):
+    are_few = len(rows.points) <= _MOST_ROWS_ON_A_DENSITY or model.dimension_ == 2
+    if data and are_few and not rows.simulated:
         draw_rows(canvas, Subject.of_rows(model, rows), weights=rows.weights)
     return canvas.ax
