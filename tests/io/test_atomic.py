@@ -1,11 +1,17 @@
 import errno
 import os
+import shutil
 import threading
 from pathlib import Path
 
 import pytest
 
-from spherelearn.io.atomic import atomic_folder, atomic_path, check_writable
+from spherelearn.io.atomic import (
+    atomic_folder,
+    atomic_path,
+    check_model_destination,
+    check_writable,
+)
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full")])
@@ -61,3 +67,14 @@ def test_an_empty_output_folder_stays_private_and_is_never_the_current_one(tmp_p
         (folder / "a.csv").touch()
     assert sorted(tmp_path.rglob("*")) == [output, output / "a.csv"]
     assert output.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_model_replaces_only_a_model(tmp_path):
+    shutil.copy(Path(__file__).parent / "format_1/fisher.model", tmp_path / "old")
+    (tmp_path / "empty").touch()
+    (tmp_path / "notes").write_text("lat,lon\n")
+    for name in ["old", "empty", "new.model"]:
+        check_model_destination(tmp_path / name)
+    for name, message in [("notes", "not a sph"), ("a.CSV", "a table"), ("a.png", "a picture")]:
+        with pytest.raises(ValueError, match=message):
+            check_model_destination(tmp_path / name)

@@ -15,6 +15,7 @@ def main() -> None:
     # take a fifth of a small job's time. Young objects are still collected.
     gc.set_threshold(5000, 10, 100)
     try:
-        app(prog_name="spherelearn")
+        # On Windows, a quoted pattern of files would otherwise be expanded into many arguments.
+        app(prog_name="spherelearn", windows_expand_args=False)
     finally:
         gc.freeze()

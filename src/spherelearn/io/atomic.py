@@ -1,6 +1,7 @@
 """Output files and folders that appear whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 import tempfile
@@ -9,6 +10,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _UNFINISHED = ".partial-"
+_ENDINGS_OF_OTHER_FILES = {
+    "table": ".csv .tsv .txt .parquet .xlsx .xls .ods .geojson .gpkg .shp .kml .gpx .fits .nc",
+    "picture or page": ".png .jpg .jpeg .svg .pdf .tif .tiff .html .htm",
+}
+# A model is a zip file, and the name of its first member follows a header of 30 bytes.
+_MODEL_OPENING = re.compile(rb"PK.{28}model\.json", re.DOTALL)
 
 
 def check_writable(path: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
@@ -22,6 +29,24 @@ def check_writable(path: str | os.PathLike[str], *inputs: str | os.PathLike[str]
         raise ValueError(f"Cannot write {target}: permission denied.")
     if target.is_file() and any(Path(name).exists() and target.samefile(name) for name in inputs):
         raise ValueError(f"{target} is also an input. Give the output another name.")
+
+
+def check_model_destination(path: str | os.PathLike[str]) -> None:
+    """Refuse to save a model under the name of a table or picture, or over any other file."""
+    target = Path(path)
+    for kind, endings in _ENDINGS_OF_OTHER_FILES.items():
+        if target.suffix.lower() in endings.split():
+            raise ValueError(
+                f"{target} is the name of a {kind}, but a model is to be saved. "
+                f"Give a name such as {target.stem}.model."
+            )
+    if target.is_file() and target.stat().st_size:
+        with target.open("rb") as file:
+            if not _MODEL_OPENING.match(file.read(64)):
+                raise ValueError(
+                    f"{target} exists and is not a spherelearn model, so it was not replaced. "
+                    "Give another name, or remove the file."
+                )
 
 
 @contextmanager
@@ -81,4 +106,6 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             raise
         for leftover in folder.rglob(f"{_UNFINISHED}*"):  # From a writer that died.
             leftover.unlink()
+        if target.is_dir():  # Windows will not replace a folder, even an empty one.
+            target.rmdir()
         folder.replace(target)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from spherelearn.geometry.coordinates import to_points
 from spherelearn.io.atomic import check_writable
-from spherelearn.io.writers import Rows, check_ending, write_rows
+from spherelearn.io.writers import OutputBatch, check_ending, write_rows
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.threads import spans
@@ -89,7 +89,7 @@ def _predicted_rows(
     planner: Planner,
     level: float | None,
     counts: Counter[str],
-) -> Iterator[Rows]:
+) -> Iterator[OutputBatch]:
     batches = cells.batches(None)
     first = next(batches)
     plan, first_directions = planner.settle(first)
@@ -112,7 +112,7 @@ def _predicted_rows(
             added = answers(model, X[part], level)
             far = added["far_from_data"].combine_chunks()
             counts.update(rows=len(added), empty=far.null_count, far=far.true_count)
-            yield Rows(
+            yield OutputBatch(
                 batch.table[part].rename_columns(header),
                 added.rename_columns(names),
                 labels,

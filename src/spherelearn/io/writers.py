@@ -25,7 +25,7 @@ _HARMLESS = r"""^[-+]([\d\s.,:°º'"′″dhms]*([eE][-+]?\d+)?[NSEW]?|inf|-+)$"
 
 
 @dataclass(frozen=True)
-class Rows:
+class OutputBatch:
     """A batch to write: the input's columns, then `added` ones. `labels` name columns of classes.
 
     GeoJSON also needs the input's own `features`, or else each row's latitude and longitude.
@@ -46,6 +46,9 @@ class Rows:
     def columns(self) -> list[pa.Array]:
         """All the columns."""
         return [column.combine_chunks() for column in (*self.table.columns, *self.added.columns)]
+
+
+Rows = OutputBatch
 
 
 def _bytes_of(text: pa.Array) -> bytes:
@@ -73,7 +76,7 @@ def _csv_cells(column: pa.Array, separator: str) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(text, f'[{separator};"\r\n]'), in_quotes, text)
 
 
-def _write_lines(file: IO[bytes], batches: Iterable[Rows], separator: str) -> None:
+def _write_lines(file: IO[bytes], batches: Iterable[OutputBatch], separator: str) -> None:
     for number, rows in enumerate(batches):
         if number == 0:
             names = _csv_cells(pa.array(rows.header), separator).to_pylist()
@@ -83,15 +86,15 @@ def _write_lines(file: IO[bytes], batches: Iterable[Rows], separator: str) -> No
         file.write(_bytes_of(pc.binary_join_element_wise(*cells, ended, separator)))
 
 
-def _text_writer(separator: str) -> Callable[[Path, Iterable[Rows]], None]:
-    def write(path: Path, batches: Iterable[Rows]) -> None:
+def _text_writer(separator: str) -> Callable[[Path, Iterable[OutputBatch]], None]:
+    def write(path: Path, batches: Iterable[OutputBatch]) -> None:
         with path.open("wb") as file:
             _write_lines(file, batches, separator)
 
     return write
 
 
-def _write_parquet(path: Path, batches: Iterable[Rows]) -> None:
+def _write_parquet(path: Path, batches: Iterable[OutputBatch]) -> None:
     import pyarrow.parquet as pq
 
     with ExitStack() as stack:
@@ -102,11 +105,11 @@ def _write_parquet(path: Path, batches: Iterable[Rows]) -> None:
             writer.write_table(table)
 
 
-def _write_xlsx(path: Path, batches: Iterable[Rows]) -> None:
+def _write_xlsx(path: Path, batches: Iterable[OutputBatch]) -> None:
     write_workbook(path, ((rows.header, rows.columns, rows.labels) for rows in batches))
 
 
-def _features(rows: Rows) -> Iterator[dict[str, Any]]:
+def _features(rows: OutputBatch) -> Iterator[dict[str, Any]]:
     names, columns = column_names(rows.header), rows.columns
     first = 0 if rows.features is None else rows.table.num_columns
     values = zip(*map(plain_values, columns[first:]), strict=True)
@@ -123,7 +126,7 @@ def _features(rows: Rows) -> Iterator[dict[str, Any]]:
         yield {"type": "Feature", "geometry": point, "properties": row}
 
 
-def _write_geojson(path: Path, batches: Iterable[Rows]) -> None:
+def _write_geojson(path: Path, batches: Iterable[OutputBatch]) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         for number, feature in enumerate(itertools.chain.from_iterable(map(_features, batches))):
@@ -150,7 +153,7 @@ def check_ending(path: str | os.PathLike[str]) -> None:
         raise ValueError(f"Cannot tell the format of {path}. End its name with one of {endings}.")
 
 
-def write_rows(path: str | os.PathLike[str], batches: Iterable[Rows]) -> None:
+def write_rows(path: str | os.PathLike[str], batches: Iterable[OutputBatch]) -> None:
     """Write batches to a file, whole or not at all; or as CSV to standard output, for ``-``."""
     if str(path) == "-":
         _write_lines(sys.stdout.buffer, batches, ",")
