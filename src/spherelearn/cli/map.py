@@ -47,7 +47,7 @@ def command(
     if ending not in GRID_SUFFIXES and step is not None:
         raise ValueError("--step is for grids only. Name a .nc or .csv file.")
     check_writable(output, model)
-    fitted = load(model)
+    fitted = load(model).as_mapped()
     if ending == ".geojson":
         from spherelearn.io.export_regions import save_regions
 

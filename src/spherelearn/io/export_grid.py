@@ -85,6 +85,7 @@ def save_grid(
     suffix = Path(path).suffix.lower()
     if suffix not in GRID_SUFFIXES:
         raise ValueError(f"A grid is written as .nc or .csv, not as {Path(path).name}.")
+    model = model.as_mapped()
     grid = _choose_grid(model, step, whole)
     if suffix == ".csv":
         write_rows(path, _table_rows(model, grid))

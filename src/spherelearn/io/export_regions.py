@@ -27,7 +27,7 @@ def regions_geojson(model: DirectionalClassifier, resolution: int = 1440) -> dic
     They are traced on a grid of `resolution` cells around the equator, to which regional data add
     a finer one over their own extent. The property ``class`` holds the label.
     """
-    require_classifier(model)
+    model = require_classifier(model)
     if model.dimension_ != 3 or model.coordinates not in _MAPPABLE:
         raise ValueError("GeoJSON holds places on a globe. Write a .csv grid or a picture instead.")
     if resolution not in _RESOLUTIONS:

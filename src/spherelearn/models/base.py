@@ -203,6 +203,14 @@ class DirectionalEstimator(BaseEstimator, ABC):
         """The held-out scores at each kappa that was tried, if one was chosen that way."""
         return None
 
+    def own_columns_at(self, points: Floats) -> dict[str, NDArray[Any]] | None:
+        """The columns that `spherelearn predict` adds, unless a classifier's or a density's."""
+        return None
+
+    def as_mapped(self) -> "DirectionalEstimator":
+        """The model that maps, grids and regions show: by default this one."""
+        return self
+
     def rows_at_once(self) -> int:
         """How many rows' answers fit in a fixed amount of memory."""
         return _ANSWERS_AT_ONCE // _FEWEST_ANSWERS_A_ROW

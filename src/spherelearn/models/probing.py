@@ -45,7 +45,9 @@ def draw_from(density: Any, count: int) -> Floats:
 
 
 def require_classifier(model: object) -> DirectionalClassifier:
-    """Return `model` if it is a fitted classifier of this package."""
+    """The fitted classifier that maps of `model` show."""
+    if isinstance(model, DirectionalEstimator):
+        model = model.as_mapped()
     if not isinstance(model, DirectionalClassifier):
         raise ValueError(f"This needs a classifier, but a {type(model).__name__} has no classes.")
     check_is_fitted(model)

@@ -44,6 +44,7 @@ def regions(
 
     `outlined` adds the decision boundaries. There are `resolution` pixels along the longer side.
     """
+    model = require_classifier(model)
     canvas, rows = _canvas_and_rows(model, ax)
     draw_regions(canvas, model, rows, resolution, outlined)
     return canvas.ax
@@ -82,6 +83,7 @@ def boundaries(
     model: DirectionalClassifier, *, ax: Axes | None = None, resolution: int | None = None
 ) -> Axes:
     """Draw the lines along which the predicted class changes."""
+    model = require_classifier(model)
     canvas, rows = _canvas_and_rows(model, ax)
     *_, borders = _classify(canvas, canvas.pixels(resolution), model, rows)
     _draw_borders(canvas, borders, 0.8)
@@ -96,7 +98,8 @@ def probability(
     resolution: int | None = None,
 ) -> Axes:
     """Colour each direction by the probability of the class `label`."""
-    number = class_number(require_classifier(model), label)
+    model = require_classifier(model)
+    number = class_number(model, label)
     canvas, rows = _canvas_and_rows(model, ax)
     _, values = canvas.survey(
         canvas.pixels(resolution),
@@ -126,7 +129,7 @@ def extrapolation(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def _canvas_and_rows(model: DirectionalClassifier, ax: Axes | None) -> tuple[Canvas, ExampleRows]:
-    rows = rows_of(require_classifier(model))
+    rows = rows_of(model)
     return Canvas.on(ax, Subject.of_rows(model, rows), painted=True), rows
 
 

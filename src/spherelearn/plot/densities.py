@@ -114,6 +114,7 @@ def contours(model: Any, shares: Sequence[float] = (0.5, 0.95), *, ax: Axes | No
     """
     if not (0 < len(shares) <= len(_LINE_STYLES) and all(0 < share < 1 for share in shares)):
         raise ValueError(f"shares must be one to four numbers between 0 and 1, not {shares!r}.")
+    model = model.as_mapped()
     canvas = Canvas.on(ax, Subject.of_model(model), painted=True)
     rows = rows_of(model)
     if isinstance(model, DirectionalClassifier):

@@ -60,7 +60,8 @@ def decision_map(
     A compass also shows the class densities. Four or more dimensions have no regions to draw, so
     the picture is a projection of the data. See `base_map` for `view` and `centre`.
     """
-    rows = rows_of(require_classifier(model))
+    model = require_classifier(model)
+    rows = rows_of(model)
     subject = Subject.of_rows(model, rows)
     canvas = Canvas.on(ax, subject, view, centre, painted=True)
     if isinstance(canvas.view, Shadow):
