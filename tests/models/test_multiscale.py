@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.metrics import log_loss
 
 import spherelearn as sl
@@ -17,6 +20,7 @@ def patchy(rng, n, d=3):
 def plain_rule(model, queries):
     weights = model.weights_ / model.weights_.sum()
     shares = np.bincount(model.labels_, weights)[:, None]
+    left = np.ones(len(queries))
     probabilities, levels = shares, list(zip(model.kappas_, model.alphas_, strict=True))
     if model.location_alpha_:
         levels.append((1e22, model.location_alpha_))
@@ -37,6 +41,13 @@ def plain_rule(model, queries):
             sharp = shares * (sums / shares / (total + 1e-300) + 1e-9) ** model.power_
             sums = total * sharp / sharp.sum(axis=0)
         probabilities = (sums + alpha * probabilities) / (total + alpha)
+        left *= alpha / (total + alpha)
+    if model.rule_.reach:
+        gaps = cdist(queries, np.vstack([model.points_, (-1) ** model.axial * model.points_]))
+        empty = (gaps.min(axis=1) / model.rule_.reach**0.5) ** (model.dimension_ - 1)
+        supplied = (probabilities - left * shares) / np.maximum(1 - left, 1e-12)
+        softened = np.maximum(supplied / (1 + 3 * empty / (1 + empty) * supplied), 1e-30)
+        probabilities = (1 - left) * softened / softened.sum(axis=0) + left * shares
     probabilities *= model.priors_[:, None] / shares
     return (probabilities / probabilities.sum(axis=0)).T
 
@@ -147,6 +158,33 @@ def test_far_from_the_data_the_answer_is_the_priors(rng):
     points = referee.around(rng, [0, 0, 1], 0.02, 500)
     model = sl.MultiscaleClassifier(priors=[0.3, 0.7]).fit(points, points[:, 0] > 0.01)
     np.testing.assert_allclose(model.predict_proba([[1, 0, 0]]), [[0.3, 0.7]], atol=1e-6)
+
+
+def test_confidence_falls_away_from_the_data_but_not_among_them(rng):
+    """Two towns, each mostly of one class, and a place beside one that no row vouches for."""
+    X = rng.uniform(-1, 1, (2000, 2)) + np.repeat([[0, 0], [0, 20]], 1000, axis=0)
+    y = (X[:, 1] > 10) ^ (rng.random(2000) < 0.02)
+    model = sl.MultiscaleClassifier(coordinates="latlon").fit(X, y)
+    places = [[0, 0], [0, -3]]
+    among, beside = model.predict_proba(places)[:, 0]
+    model.rule_ = replace(model.rule_, reach=None)
+    unsoftened = model.predict_proba(places)[:, 0]
+    assert among == pytest.approx(unsoftened[0], abs=0.02)
+    assert 0.5 < beside < 0.95 < unsoftened[1]
+
+
+@pytest.mark.parametrize("axial", [False, True])
+def test_the_order_of_a_few_rows_does_not_matter(rng, axial):
+    for _ in range(10):
+        points, labels = referee.around(rng, [0, 0, 1], rng.uniform(0.1, 1), 60), np.arange(60) % 2
+        queries, order = referee.uniform(rng, 50), rng.permutation(60)
+        first, second = (
+            sl.MultiscaleClassifier(axial=axial).fit(points[rows], labels[rows])
+            for rows in (slice(None), order)
+        )
+        np.testing.assert_allclose(
+            first.predict_proba(queries), second.predict_proba(queries), atol=1e-5
+        )
 
 
 def test_importance_lies_at_the_scale_of_the_pattern(rng):

@@ -180,6 +180,11 @@ def _fit_location_alpha(
     return float(fit_alphas(last, centre, np.eye(1) / _SPREAD**2)[0])
 
 
+def _reach(dimension: int, sample: HeldOutSample, scales: Scales) -> float | None:
+    """How far from the data held-out rows test the rule. In many dimensions all gaps are alike."""
+    return max(scales.far_gap(dimension), 1 / sample.largest_kappa) if dimension <= 3 else None
+
+
 def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> MultiscaleFit:
     """Fit the power, then the alphas, then the level for repeated locations."""
     kappas, shares = choose_ladder(smoother, sample, scales), smoother.class_shares
@@ -199,7 +204,8 @@ def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) ->
     kappas, alphas = kappas[:levels], alphas[:levels]
     evidence = replace(evidence, own=own[:levels], totals=totals[:levels])
     # A level of a summary has no say where its sums are too faint to be accurate.
-    rule = MultiscaleRule(kappas, np.maximum(alphas, [smoother.floor(k) for k in kappas]), power)
+    alphas = np.maximum(alphas, [smoother.floor(kappa) for kappa in kappas])
+    rule = MultiscaleRule(kappas, alphas, power, _reach(smoother.dimension, sample, scales))
 
     location_alpha = None
     locations = sample.locations

@@ -4,8 +4,12 @@
 
 starts from the class shares. At the widest level the class densities are first raised to a power.
 A wide kernel sees the trend with little noise but flattens it, and the power undoes the flattening.
+
+The alphas are fitted to held-out rows, which nearly all have a close neighbour. Farther from the
+data than those rows lie, nothing has tested the rule, and its answer is softened.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +22,8 @@ from spherelearn.summation.blocks import Ladder
 # A kernel this narrow (1e-11 radians) sees only copies of a location.
 LOCATION_KAPPA = 1e22
 _USUAL_LIFT = 32.0
+# Far from the data, high odds are divided by one more than this.
+_MOST_DOUBT = 3.0
 
 
 def sharpen(values: Floats, shares: Floats, power: float) -> Floats:
@@ -37,13 +43,49 @@ def sharpen(values: Floats, shares: Floats, power: float) -> Floats:
     return result
 
 
+def soften(values: Floats, doubt: Floats) -> None:
+    """Turn each share p of (classes, rows) values into ``p / (1 + doubt p)``, keeping the totals.
+
+    The classes keep their order, and one that is all but impossible stays so.
+    """
+    totals = values.sum(axis=0)
+    divisors = values * (doubt / np.maximum(totals, 1e-300))
+    divisors += 1
+    values /= divisors
+    values *= totals / np.maximum(values.sum(axis=0), 1e-300)
+
+
 @dataclass(frozen=True)
 class MultiscaleRule:
-    """`kappas` ascend, and `alphas` are shares of the total weight."""
+    """The fitted rule.
+
+    Attributes
+    ----------
+    kappas : array
+        They ascend.
+    alphas : array
+        As shares of the total weight.
+    power : float
+    reach : float or None
+        The squared chord from the nearest row at which the doubt is half of its limit. With None,
+        no answer is softened.
+    """
 
     kappas: Floats
     alphas: Floats
     power: float
+    reach: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.reach is not None and not 0 < self.reach < math.inf:
+            raise ValueError("The reach of rule_ is out of range.")
+
+    def _doubt(self, block: Block, dimension: int) -> Floats:
+        """It grows with the area around each target that holds no row."""
+        if self.reach is None:
+            return np.zeros(len(block.rows))
+        empty = (np.clip(block.nearest(), 0.0, 4.0) / self.reach) ** ((dimension - 1) / 2)
+        return np.asarray(_MOST_DOUBT * empty / (1 + empty))
 
     def _trend(self, ladder: Ladder, smoother: Smoother, slack: Floats) -> Sums:
         """The widest level. Where the power lifts a faint class, it lifts its error too."""
@@ -73,8 +115,10 @@ class MultiscaleRule:
             """From narrow to wide, since a level that is left little say needs little accuracy."""
             ladder, carried = block.ladder(self.kappas), np.ones(len(block.rows))
             result = np.zeros((len(shares), len(carried)))
+            doubt = self._doubt(block, smoother.dimension)
+            allowed = allowance / (1 + doubt)  # Softening magnifies errors too.
             for level in range(len(self.kappas) - 1, -1, -1):
-                alpha, slack = self.alphas[level], allowance / np.maximum(carried, 1e-100)
+                alpha, slack = self.alphas[level], allowed / np.maximum(carried, 1e-100)
                 if slack.min() * smoother.tol >= 1:
                     break
                 log_scale, values = (
@@ -85,6 +129,8 @@ class MultiscaleRule:
                 values *= scale * carried
                 result += values
                 carried *= alpha
+            if self.reach is not None:
+                soften(result, doubt)
             result += shares[:, None] * carried
             result *= ratios[:, None]
             result /= result.sum(axis=0)

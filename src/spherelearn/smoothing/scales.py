@@ -13,6 +13,7 @@ from spherelearn.summation import KernelSums
 # Distinct locations are farther apart than this, in squared radians.
 SAME_PLACE = 1e-21
 _PROBES, _DENSE_PROBES = 1024, 256
+_PAIRED_AXES = 256
 _FAR_QUANTILE = 0.99
 _FAR_AREA_RATIO = 4.0
 
@@ -51,19 +52,31 @@ class Scales:
         return float(np.quantile(self.gaps, _FAR_QUANTILE, method="lower") * widening)
 
 
+def _extent(points: Floats, axial: bool) -> float:
+    """The mean squared chord over all pairs of rows; for axes, of the first few hundred."""
+    if len(points) < 2:
+        return 0.0
+    if not axial:
+        return 2 * float(points.var(axis=0, ddof=1).sum())
+    from scipy.spatial.distance import cdist
+
+    few = points[:_PAIRED_AXES]
+    squared = np.minimum(cdist(few, few, "sqeuclidean"), cdist(few, -few, "sqeuclidean"))
+    return float(squared.sum()) / (len(few) * (len(few) - 1))
+
+
 def measure_scales(sums: KernelSums, targets: Rows, grid_step: float | None = None) -> Scales:
     """The scales of `targets` against the sources of `sums`."""
     count = min(len(targets.points), _DENSE_PROBES if sums.is_dense else _PROBES)
     probes = targets.take(own_stream("scales").choice(len(targets.points), count, replace=False))
-    angles = np.radians(
-        angle_between(probes.points, np.roll(probes.points, 1, 0), axial=sums.axial)
-    )
     gaps = sums.nearest(probes.points, probes.groups)
     gaps = gaps[(gaps > SAME_PLACE) & np.isfinite(gaps)]
-    extent = float(np.mean((2 * np.sin(angles / 2)) ** 2))
+    extent = _extent(probes.points, sums.axial)
     if grid_step is not None:
         gaps = np.array([grid_step**2])
     elif not gaps.size:  # Every row has a copy that stays.
+        others = np.roll(probes.points, 1, 0)
+        angles = np.radians(angle_between(probes.points, others, axial=sums.axial))
         apart = angles[angles**2 > SAME_PLACE]
         gaps = np.array([(apart.min() / count) ** 2 if apart.size else 1.0])
     return Scales(max(extent, float(gaps.mean())), gaps, grid_step is not None)
