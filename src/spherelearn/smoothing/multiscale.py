@@ -80,12 +80,13 @@ class MultiscaleRule:
         if self.reach is not None and not 0 < self.reach < math.inf:
             raise ValueError("The reach of rule_ is out of range.")
 
-    def _doubt(self, block: Block, dimension: int) -> Floats:
-        """It grows with the area around each target that holds no row."""
+    def _isolation(self, block: Block, dimension: int) -> tuple[Floats, Floats]:
+        """A squared chord within which each target has no row, and the doubt that it brings."""
         if self.reach is None:
-            return np.zeros(len(block.rows))
-        empty = (np.clip(block.nearest(), 0.0, 4.0) / self.reach) ** ((dimension - 1) / 2)
-        return np.asarray(_MOST_DOUBT * empty / (1 + empty))
+            return np.zeros(len(block.rows)), np.zeros(len(block.rows))
+        gaps = block.nearest()
+        empty_area = (gaps / self.reach) ** ((dimension - 1) / 2)
+        return gaps, _MOST_DOUBT * empty_area / (1 + empty_area)
 
     def _trend(self, ladder: Ladder, smoother: Smoother, slack: Floats) -> Sums:
         """The widest level. Where the power lifts a faint class, it lifts its error too."""
@@ -115,16 +116,22 @@ class MultiscaleRule:
             """From narrow to wide, since a level that is left little say needs little accuracy."""
             ladder, carried = block.ladder(self.kappas), np.ones(len(block.rows))
             result = np.zeros((len(shares), len(carried)))
-            doubt = self._doubt(block, smoother.dimension)
+            gaps, doubt = self._isolation(block, smoother.dimension)
             allowed = allowance / (1 + doubt)  # Softening magnifies errors too.
             for level in range(len(self.kappas) - 1, -1, -1):
                 alpha, slack = self.alphas[level], allowed / np.maximum(carried, 1e-100)
                 if slack.min() * smoother.tol >= 1:
                     break
+                # No sum exceeds the kernel's height at the nearest row.
+                negligible = max(smoother.tol * allowance / (1 + _MOST_DOUBT) * alpha, 1e-300)
+                seen = self.kappas[level] * gaps / 2 <= max(-math.log(negligible), 0.0)
+                if not seen.any():
+                    continue
+                slack[~seen] = 1e100
                 log_scale, values = (
                     ladder(level, alpha, slack) if level else self._trend(ladder, smoother, slack)
                 )
-                scale = np.exp(log_scale)
+                scale = np.exp(log_scale) * seen
                 carried /= scale * values.sum(axis=0) + alpha
                 values *= scale * carried
                 result += values
