@@ -1,0 +1,1 @@
+"""Mixtures of distributions: one EM, and the search for the number of sets."""

@@ -1,0 +1,251 @@
+"""Finding sets: their number, their family, and whether there is a background."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spherelearn.distributions.base import Distribution, NoSpreadError
+from spherelearn.distributions.normaliser import log_sphere_area
+from spherelearn.distributions.von_mises_fisher import VonMisesFisher
+from spherelearn.distributions.watson import Watson
+from spherelearn.mixtures.descent import (
+    FEWEST_OBSERVATIONS_IN_A_SET,
+    are_doubtful,
+    descend,
+    reshape,
+    start,
+)
+from spherelearn.mixtures.em import Sets, improve
+from spherelearn.mixtures.evidence import (
+    SMALLEST_VARIANCE,
+    Evidence,
+    resolution_of,
+    versines_between,
+    weigh_evidence,
+)
+from spherelearn.mixtures.fitted import FittedMixture
+from spherelearn.mixtures.shapes import FamilyShape, shape_for
+from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.threads import single_threaded_blas
+
+MOST_SETS = 500
+# How many sets a search may start from, on the circle or sphere and in more dimensions.
+_MOST_FOUND, _MOST_FOUND_IN_EMBEDDINGS = 48, 192
+_FIRST_COUNT = 12
+_ROWS_TO_SEARCH, _ROWS_TO_PLACE, _ROWS_A_SET = 8192, 4096, 40
+_FINALISTS = 2
+# A descent ends after this many mixtures in a row that are worse than its best.
+_PATIENCE = 2
+_MOST_STEPS = 200
+# With few observations, BIC alone finds sets in uniform data too often.
+_LEAST_PRICE_OF_A_PARAMETER = 3.0
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The rows that are searched, and what is asked. None leaves a choice to the criterion."""
+
+    evidence: Evidence
+    families: Sequence[type[Distribution]]
+    n_sets: int | None
+    background: bool | None
+    distinct: bool
+
+    @property
+    def parameter_price(self) -> float:
+        return max(math.log(self.evidence.size) / 2, _LEAST_PRICE_OF_A_PARAMETER)
+
+    def price(self, sets: Sets) -> float:
+        """The log-likelihood that each set must earn."""
+        parameters = _shape_of(sets).family.count_parameters(self.evidence.dimension)
+        return (parameters + 1) * self.parameter_price
+
+    def merit(self, sets: Sets) -> float:
+        """Minus half of the Bayesian information criterion (Schwarz 1978)."""
+        spared = 0.0 if sets.background else self.parameter_price
+        return float(
+            sets.log_likelihood - len(sets) * self.price(sets) + spared + self.rebate(sets)
+        )
+
+    def rebate(self, sets: Sets) -> float:
+        """What an oval mixture would save if those of its sets that are round were fitted so.
+
+        Otherwise two round sets would be a cheaper way to describe the one oval set among several.
+        """
+        elongations = _shape_of(sets).elongations(sets.parameters)
+        if elongations is None or len(self.families) == 1:
+            return 0.0
+        gains = np.sort(elongations * sets.shares * self.evidence.size)
+        # One set pays in full, and for being the one that was picked.
+        return float(np.maximum(2 * self.parameter_price - gains[:-1], 0).sum() - np.log(len(sets)))
+
+    def rank(self, sets: Sets) -> tuple[bool, float]:
+        """Higher is better. A mixture with a doubtful set is the last resort."""
+        is_free = self.n_sets is None and len(sets) > 1
+        is_sound = not (is_free and are_doubtful(sets, self.evidence, self.distinct).any())
+        return is_sound, self.merit(sets)
+
+    def path(self, sets: Sets) -> list[Sets]:
+        """The mixtures on the way down from `sets`."""
+        if self.n_sets is not None:
+            return list(descend(sets, self.evidence, self.n_sets, None, self.distinct))
+        path: list[Sets] = []
+        best, since_best = -math.inf, 0
+        for smaller in descend(sets, self.evidence, 1, self.price(sets), self.distinct):
+            path.append(smaller)
+            is_sound, merit = self.rank(smaller)
+            since_best += merit < best
+            if is_sound and merit > best:
+                best, since_best = merit, 0
+            if since_best == _PATIENCE:
+                break
+        return path
+
+    def first_path(self, shape: FamilyShape) -> list[Sets]:
+        """A descent from plenty of round sets, begun again from more if most of them stay."""
+        evidence, background = self.evidence, self.background is not False
+        room = min(len(evidence.points), math.ceil(evidence.size / FEWEST_OBSERVATIONS_IN_A_SET))
+        if self.n_sets is not None:
+            count = max(min(_plenty(self.n_sets), room), self.n_sets)
+            return self.path(start(shape, evidence, count, background))
+        most = min(_MOST_FOUND if evidence.dimension <= 3 else _MOST_FOUND_IN_EMBEDDINGS, room)
+        count = min(_FIRST_COUNT, most)
+        while True:
+            path = self.path(start(shape, evidence, count, background))
+            if count == most or 3 * len(max(path, key=self.rank)) < 2 * count:
+                return path
+            count = min(2 * count, most)
+
+    def path_in(self, shape: FamilyShape, first: list[Sets]) -> list[Sets]:
+        """A descent in another family, from a little above the best of the `first` path."""
+        if shape is first[0].shape:
+            return first
+        least = (self.n_sets or len(max(first, key=self.merit))) + 2
+        origin = next((sets for sets in reversed(first) if len(sets) >= least), first[0])
+        return self.path(reshape(origin, shape, self.evidence))
+
+    def polish(self, sets: Sets) -> Sets:
+        """Let the EM converge, with a background and without if that is open."""
+        rivals = [_converge(sets, self.evidence)]
+        if self.background is None:
+            bare = improve(rivals[0].with_background(0), self.evidence, 4)
+            if self.merit(bare) > self.merit(rivals[0]) - self.price(bare):
+                rivals.append(_converge(bare, self.evidence))
+        return max(rivals, key=self.rank)
+
+    def best(self) -> Sets | None:
+        """The best mixture, or None if the background alone is better."""
+        first = self.first_path(shape_for(Watson if self.evidence.axial else VonMisesFisher))
+        finalists = []
+        for family in self.families:
+            path = self.path_in(shape_for(family), first)
+            finalists += path[-1:] if self.n_sets else sorted(path, key=self.rank)[-_FINALISTS:]
+        finalists.sort(key=self.rank, reverse=True)
+        best = self.polish(finalists[0])
+        for sets in finalists[1:]:
+            # Polishing seldom gains more than a set costs.
+            if self.merit(sets) + self.price(sets) > self.merit(best) or not self.rank(best)[0]:
+                best = max(best, self.polish(sets), key=self.rank)
+        if self.n_sets or self.background is False:
+            return best
+        uniform = -self.evidence.size * log_sphere_area(self.evidence.dimension)
+        return best if self.merit(best) > uniform else None
+
+
+def _plenty(n_sets: int) -> int:
+    return 2 * n_sets + 4
+
+
+def _shape_of(sets: Sets) -> FamilyShape:
+    assert isinstance(sets.shape, FamilyShape)
+    return sets.shape
+
+
+def _converge(sets: Sets, evidence: Evidence, n_jobs: int | None = 1) -> Sets:
+    return improve(sets, evidence, _MOST_STEPS, 0.005 + 1e-5 * evidence.size, n_jobs)
+
+
+def _check(evidence: Evidence, n_sets: int | None) -> None:
+    points = evidence.points
+    if versines_between(points[:1], points, evidence.axial).max() < SMALLEST_VARIANCE:
+        kind = "axis" if evidence.axial else "direction"
+        raise NoSpreadError(f"All rows are the same {kind}, so there are no sets to find.")
+    if n_sets is not None and n_sets > len(points):
+        raise ValueError(
+            f"{n_sets} sets were asked for, but the rows hold only {len(points)} different "
+            f"{'axes' if evidence.axial else 'directions'}. Ask for fewer sets."
+        )
+
+
+def _extend(sets: Sets, evidence: Evidence, background: bool | None, n_jobs: int | None) -> Sets:
+    """Fit to all the rows, which may hold strays too rare to have been among those searched."""
+    if background is not None or sets.background:
+        return _converge(sets, evidence, n_jobs)
+    sets = _converge(sets.with_background(0.1 / evidence.size), evidence, n_jobs)
+    has_strays = sets.background * evidence.size >= FEWEST_OBSERVATIONS_IN_A_SET
+    return sets if has_strays else sets.with_background(0)
+
+
+def find_sets(
+    points: Floats,
+    weights: Floats,
+    families: Sequence[type[Distribution]],
+    *,
+    n_sets: int | None = None,
+    background: bool | None = None,
+    distinct: bool = True,
+    n_jobs: int | None = None,
+) -> FittedMixture:
+    """Fit a mixture, choosing by BIC whatever is left open.
+
+    Parameters
+    ----------
+    points : array of shape (n, d)
+        Unit rows.
+    weights : array of shape (n,)
+        Checked weights. Whole numbers count rows; of others only the ratios matter.
+    families : sequence of Distribution classes
+        The families to choose among, all for axes or all for directions.
+    n_sets : int, optional
+    background : bool, optional
+        Whether some rows are uniform. Unless this is False, there may be no sets at all.
+    distinct : bool
+        Whether every set that is chosen must prevail at its own centre. False gives the better
+        density, in which several sets may shape one peak.
+    n_jobs : int, optional
+
+    Returns
+    -------
+    FittedMixture
+        The largest set comes first.
+    """
+    for family in families:
+        family.check_dimension(points.shape[1])
+    with single_threaded_blas():
+        whole = weigh_evidence(points, weights, families[0].axial)
+        tempered = whole.tempered()
+        wanted = max(_ROWS_TO_PLACE, _ROWS_A_SET * _plenty(n_sets)) if n_sets else _ROWS_TO_SEARCH
+        searched = tempered.at_most(wanted)
+        is_subset = len(searched.points) < len(whole.points)
+        _check(whole, n_sets)
+        floor = whole.floor if is_subset else resolution_of(searched)
+        search = _Search(replace(searched, floor=floor), families, n_sets, background, distinct)
+        sets = search.best()
+        if sets is None:
+            return FittedMixture([], np.empty(0), 1.0, np.empty(0), whole.size, points.shape[1])
+        if is_subset:
+            sets = _extend(sets, tempered, background, n_jobs)
+        if tempered is not whole:
+            sets = improve(sets, replace(whole, floor=floor), 1, n_jobs=n_jobs)
+    order = np.argsort(-sets.shares, kind="stable")
+    distributions = _shape_of(sets).distributions(sets.parameters)
+    return FittedMixture(
+        [distributions[number] for number in order],
+        sets.shares[order],
+        sets.background,
+        sets.sizes[order],
+        tempered.size,
+        points.shape[1],
+    )
