@@ -115,7 +115,7 @@ def _tally(shape: Shape, rows: Evidence, memberships: Floats, guides: Floats) ->
 
 def _from_tallies(shape: Shape, evidence: Evidence, tallies: list[_Tally], rest: float) -> Sets:
     masses, loads, sums = zip(*tallies, strict=True)
-    mass = sum(masses)
+    mass = np.add.reduce(masses)
     totals = Totals(mass, mass * (mass / sum(loads)), list(sums))
     total = mass.sum(axis=-1, keepdims=True) + rest
     background = rest and rest / total.item()

@@ -1,55 +1,41 @@
 """A quick, rough density for each class: a small von Mises-Fisher mixture chosen by BIC.
 
-All classes and all candidate numbers of components are fitted at once, in arrays of shape
-(classes, components, rows), because at these sizes the time goes on calls rather than arithmetic.
+All classes and several candidate numbers of sets are fitted side by side, in arrays of shape
+(classes, candidates, sets, rows), because at these sizes the time goes on calls, not arithmetic.
 """
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spherelearn.distributions.normaliser import log_peak_density
-from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.mixtures.em import Sets, Shape, Totals, expect, improve, maximise
+from spherelearn.mixtures.evidence import Evidence
+from spherelearn.mixtures.seeds import nearest_memberships, spread_seeds
+from spherelearn.mixtures.shapes import FisherShape, Round
+from spherelearn.runtime.arrays import Booleans, Floats
 from spherelearn.runtime.streams import own_stream
 from spherelearn.smoothing.asymptotics import Mixtures
 
 # A spread (mean versine) below this is lost in the rounding of an inner product.
 SMALLEST_SPREAD = 1e-14
 
-_SIZES = np.array([1, 2, 3, 5, 8, 13, 21])
-_ROWS_A_COMPONENT = 24
-_FEWEST_ROWS_A_COMPONENT = 8
-_ITERATIONS = 10
+# Candidates that are fitted together are padded with idle sets to the largest of them.
+_SIZES = ((1, 2, 3), (5, 8), (13,), (21,))
+_ROWS_A_SET = 24
+_FEWEST_ROWS_A_SET = 8
+_STEPS = 9
 _SMALLEST_KAPPA = 1e-3
-_SMALLEST_LOG = -200.0
-
-
-def versines_between(centres: Floats, points: Floats, axial: bool) -> Floats:
-    """Shape (classes, centres, rows), from (classes, centres, d) and (classes, rows, d)."""
-    cosines = centres @ points.transpose(0, 2, 1)
-    return np.maximum(1 - (np.abs(cosines) if axial else cosines), 0)
-
-
-def _seed_versines(
-    points: Floats, shares: Floats, count: int, axial: bool
-) -> tuple[Floats, Floats]:
-    """Seeds spread as in k-means++ (Arthur and Vassilvitskii 2007), and their versines."""
-    rng, every_class = own_stream("pilot"), np.arange(len(points))
-    seeds, versines, nearest = [], [], np.full(shares.shape, 2.0)
-    for level in rng.random(count):
-        chances = (shares * nearest).cumsum(axis=1)
-        seeds.append(points[every_class, (chances >= level * chances[:, -1:]).argmax(axis=1), None])
-        versines.append(versines_between(seeds[-1], points, axial))
-        nearest = np.minimum(nearest, versines[-1][:, 0])
-    return np.hstack(seeds), np.hstack(versines)
 
 
 def _resolution(versines: Floats, shares: Floats) -> Floats:
-    """The usual versine from a seed to the next distinct row; no component may be narrower.
+    """The usual versine from a seed to the next distinct row; no set may be narrower.
 
-    Without this floor a component would collapse on to the copies of one rounded value.
+    Without this floor a set would collapse on to the copies of one rounded value.
     """
     distinct = (versines > SMALLEST_SPREAD) & (shares[:, None] > 0)
     gaps = np.sort(np.where(distinct, versines, 2.0).min(axis=2), axis=1)
-    return gaps[:, gaps.shape[1] // 2, None]
+    return gaps[:, gaps.shape[1] // 2, None, None]
 
 
 def _rough_log_peak(dimension: int, kappas: Floats) -> Floats:
@@ -59,61 +45,99 @@ def _rough_log_peak(dimension: int, kappas: Floats) -> Floats:
     return np.asarray(low * np.log(low + radius) - high**2 / (kappas + radius))
 
 
-def _posterior(logs: Floats, sizes: Integers) -> tuple[Floats, Floats]:
-    """Responsibilities within each candidate mixture, and the log density of each candidate."""
-    log_densities = []
-    for block in np.split(logs, sizes.cumsum()[:-1], axis=1):
-        peak = block.max(axis=1, keepdims=True)
-        np.exp(np.maximum(block - peak, _SMALLEST_LOG), out=block)
-        total = block.sum(axis=1, keepdims=True)
-        block /= total
-        log_densities.append(peak + np.log(total))
-    return logs, np.hstack(log_densities)
+@dataclass(frozen=True)
+class _RoughShape(Shape):
+    """Fisher sets with Banerjee's kappas, which for axes are pairs with opposite means.
+
+    The centres are the means times their kappas. Their inner products with an axis tell how much
+    likelier one end of it is than the other.
+    """
+
+    in_use: Booleans
+    expected: Floats
+    narrowest: Floats
+
+    def summarise(self, rows: Evidence, masses: Floats, guides: Floats) -> Floats:
+        if rows.axial:
+            masses = masses * np.tanh(guides @ rows.points.mT)
+        return np.asarray(masses @ rows.points)
+
+    def fit(self, totals: Totals, evidence: Evidence) -> tuple[Floats, Round]:
+        centres, d = totals.means(), evidence.dimension
+        lengths = np.maximum(np.sqrt(np.vecdot(centres, centres)), 1e-150)
+        spreads = 1 - lengths
+        # One imaginary row keeps a set on a few close rows from becoming a spike.
+        spreads += (self.expected - spreads) / (totals.masses + 1)
+        spreads = np.maximum(spreads, self.narrowest)
+        resultants = 1 - spreads
+        kappas = resultants * (d - resultants**2) / (spreads * (1 + resultants))
+        kappas = np.maximum(kappas, _SMALLEST_KAPPA)
+        means = centres / lengths[..., None]
+        log_peaks = np.where(self.in_use, _rough_log_peak(d, kappas), -np.inf)
+        return means * kappas[..., None], Round(means, kappas, log_peaks)
+
+    def log_densities(self, parameters: Round, rows: Evidence) -> Floats:
+        if not rows.axial:
+            return FisherShape().log_densities(parameters, rows)
+        means, kappas, log_peaks = parameters
+        logs = np.abs((means * kappas[..., None]) @ rows.points.mT)
+        logs -= np.log1p(np.tanh(logs))  # Completes the log of the hyperbolic cosine.
+        logs += (log_peaks - kappas)[..., None]
+        return np.asarray(logs)
+
+
+def _overall_spreads(evidence: Evidence, first: Floats) -> Floats:
+    """Each class's spread as one set; axes are turned towards the class's `first` seed."""
+    counts = evidence.counts[..., None, :]
+    signs = np.copysign(1, first @ evidence.points.mT) if evidence.axial else 1
+    centres = (counts * signs) @ evidence.points / counts.sum(axis=-1, keepdims=True)
+    return np.asarray(np.maximum(1 - np.sqrt(np.vecdot(centres, centres)), SMALLEST_SPREAD))
+
+
+def _log_likelihoods(sets: Sets, evidence: Evidence, in_use: Booleans) -> Floats:
+    """With exact constants, which matter when different numbers of sets are compared."""
+    log_peaks = log_peak_density(evidence.dimension, sets.parameters.kappas)
+    exact = sets.parameters._replace(log_peaks=np.where(in_use, log_peaks, -np.inf))
+    logs = expect(replace(sets, parameters=exact), evidence).log_densities
+    return np.asarray(np.vecdot(logs, evidence.counts))
 
 
 def fit_mixtures(points: Floats, shares: Floats, axial: bool) -> Mixtures:
     """Mixtures for `points` (classes, rows, d), whose `shares` (classes, rows) sum to 1 a class.
 
-    With `axial`, each component is a pair with opposite means.
+    With `axial`, each set is a pair with opposite means.
     """
-    dimension = points.shape[2]
-    counts = 1 / (shares**2).sum(axis=1, keepdims=True)
-    sizes = _SIZES[max(3, points.shape[1] // _ROWS_A_COMPONENT) >= _SIZES]
-    candidate = np.repeat(np.arange(sizes.size), sizes)
-    seed = np.concatenate([np.arange(size) for size in sizes])
-    seeds, versines = _seed_versines(points, shares, sizes[-1], axial)
-    resolution = _resolution(versines, shares)
-    responsibilities, _ = _posterior(-versines[:, seed] / SMALLEST_SPREAD, sizes)
-    columns = np.ascontiguousarray(points.transpose(0, 2, 1))
-    signs = np.where(seeds[:, seed] @ columns < 0, -1.0, 1.0) if axial else 1.0
-    for remaining in reversed(range(_ITERATIONS)):
-        responsibilities *= shares[:, None]
-        masses = responsibilities.sum(axis=2)
-        sums = (responsibilities * signs if axial else responsibilities) @ points
-        lengths = np.maximum(np.sqrt((sums * sums).sum(axis=2)), 1e-150)
-        means, spreads = sums / lengths[..., None], 1 - lengths / masses
-        # One imaginary row keeps a component on a few close rows from becoming a spike.
-        overall = np.maximum(spreads[:, :1], SMALLEST_SPREAD)
-        expected = overall * sizes[candidate] ** (-2 / (dimension - 1))
-        spreads += (expected - spreads) / (masses * counts + 1)
-        spreads = np.maximum(spreads, np.minimum(resolution, overall))
-        resultants = 1 - spreads
-        kappas = resultants * (dimension - resultants**2) / (spreads * (1 + resultants))
-        kappas = np.maximum(kappas, _SMALLEST_KAPPA)
-        log_peaks = (_rough_log_peak if remaining else log_peak_density)(dimension, kappas)
-        logs = (means * kappas[..., None]) @ columns
-        if axial:
-            signs, logs = np.tanh(logs), np.abs(logs)
-            logs -= np.log1p(np.abs(signs))  # Completes the log of the hyperbolic cosine.
-        logs += (np.log(masses) + log_peaks - kappas)[..., None]
-        responsibilities, log_densities = _posterior(logs, sizes)
+    n_classes, n_rows, dimension = points.shape
+    observations = 1 / (shares**2).sum(axis=1, keepdims=True)
+    counts = (shares * observations)[:, None]
+    evidence = Evidence(points[:, None], counts, np.ones_like(counts), axial)
+    most = max(3, n_rows // _ROWS_A_SET)
+    batches = [np.array([n for n in sizes if n <= most]) for sizes in _SIZES if sizes[0] <= most]
+    levels = own_stream("pilot").random((batches[-1][-1], 1))
+    seeds, versines = spread_seeds(points, shares, levels, axial)
+    overall = _overall_spreads(evidence, seeds[:, None, :1])
+    narrowest = np.minimum(_resolution(versines, shares), overall)
 
-    likelihoods = counts * (log_densities * shares[:, None]).sum(axis=2)
-    criteria = (dimension + 1) * sizes * np.log(counts) - 2 * likelihoods
-    criteria[(sizes > 1) & (sizes * _FEWEST_ROWS_A_COMPONENT > counts)] = np.inf
-    chosen = candidate == criteria.argmin(axis=1)[:, None]
-    means, kappas, masses = means[chosen], kappas[chosen], masses[chosen]
-    classes = chosen.nonzero()[0]
+    # The best so far for each class: its means, then its kappas and shares, side by side.
+    best, least = np.zeros((n_classes, len(levels), dimension + 2)), np.full(n_classes, np.inf)
+    for sizes in batches:
+        width = sizes[-1]
+        in_use = np.arange(width) < sizes[:, None]
+        shape = _RoughShape(in_use, overall * sizes[:, None] ** (-2 / (dimension - 1)), narrowest)
+        memberships = nearest_memberships(np.where(in_use[..., None], versines[:, None, :width], 3))
+        guides = seeds[:, None, :width] / SMALLEST_SPREAD
+        sets = improve(maximise(shape, evidence, memberships, guides), evidence, _STEPS)
+        criteria = (dimension + 1) * sizes * np.log(observations)
+        criteria -= 2 * _log_likelihoods(sets, evidence, in_use)
+        criteria[(sizes > 1) & (sizes * _FEWEST_ROWS_A_SET > observations)] = np.inf
+        better = np.flatnonzero(criteria.min(axis=1) < least)
+        means, kappas, _ = sets.parameters
+        found = np.concatenate([means, np.stack([kappas, sets.shares * in_use], axis=-1)], axis=-1)
+        best[better, :width] = found[better, criteria.argmin(axis=1)[better]]
+        least = np.minimum(least, criteria.min(axis=1))
+
+    classes, _ = chosen = best[..., -1].nonzero()
+    means, (kappas, masses) = best[chosen][:, :-2], best[chosen][:, -2:].T
     if axial:
         return Mixtures(
             np.vstack([means, -means]),

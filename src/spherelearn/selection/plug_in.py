@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from spherelearn.mixtures.evidence import versines_between
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import spans
 from spherelearn.samples.checks import rows_of_each_class
-from spherelearn.selection.pilot import SMALLEST_SPREAD, fit_mixtures, versines_between
+from spherelearn.selection.pilot import SMALLEST_SPREAD, fit_mixtures
 from spherelearn.smoothing.asymptotics import curvature_gram, joint_kappas, log_variance_constant
 
 # As classes merge, the best kappas tend to zero.
