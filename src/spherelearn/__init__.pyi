@@ -4,7 +4,11 @@ from . import theory as theory
 from .datasets import load_cities as load_cities
 from .datasets import load_mcmurdo as load_mcmurdo
 from .distributions.bingham import Bingham as Bingham
+from .distributions.cauchy import SphericalCauchy as SphericalCauchy
+from .distributions.esag import ESAG as ESAG
 from .distributions.kent import Kent as Kent
+from .distributions.poisson import PoissonKernel as PoissonKernel
+from .distributions.purkayastha import Purkayastha as Purkayastha
 from .distributions.two_group import TwoGroupKent as TwoGroupKent
 from .distributions.von_mises_fisher import VonMisesFisher as VonMisesFisher
 from .distributions.watson import Watson as Watson
