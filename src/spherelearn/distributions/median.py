@@ -80,4 +80,4 @@ def _circular_median(points: Floats, shares: Floats) -> Floats:
     tied = np.flatnonzero(totals <= totals.min() * (1 + 1e-12))
     first, last = tied[0], tied[-1] if tied[-1] - tied[0] < len(tied) else tied[0]
     middle = (angles[first] + angles[last]) / 2
-    return math.cos(middle) * np.array([x, y]) + math.sin(middle) * np.array([-y, x])
+    return np.asarray(np.dot([[x, -y], [y, x]], [math.cos(middle), math.sin(middle)]))

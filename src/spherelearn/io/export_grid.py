@@ -14,7 +14,7 @@ from spherelearn import __version__
 from spherelearn.geometry.coordinates import to_points
 from spherelearn.geometry.grids import Box, cell_centres
 from spherelearn.io.atomic import atomic_path
-from spherelearn.io.writers import Rows, write_rows
+from spherelearn.io.writers import OutputBatch, write_rows
 from spherelearn.models.base import DirectionalClassifier
 from spherelearn.models.probing import footprint
 from spherelearn.runtime.arrays import Floats
@@ -130,14 +130,14 @@ def _choose_grid(model: Any, step: float | None, whole: bool) -> _Grid:
     return _Grid(axes, coordinates)
 
 
-def _table_rows(model: Any, grid: _Grid) -> Iterator[Rows]:
+def _table_rows(model: Any, grid: _Grid) -> Iterator[OutputBatch]:
     for _, cells, values in grid.bands(model):
         if values.ndim == 1:
-            yield Rows(pa.table(cells), pa.table({"density": values}))
+            yield OutputBatch(pa.table(cells), pa.table({"density": values}))
             continue
         added = {"predicted": pa.array(model.classes_.tolist()).take(values.argmax(axis=1))}
         added |= {f"p_{name}": p for name, p in zip(model.classes_, values.T.round(6), strict=True)}
-        yield Rows(pa.table(cells), pa.table(added))
+        yield OutputBatch(pa.table(cells), pa.table(added))
 
 
 def _write_netcdf(model: Any, grid: _Grid, path: Path) -> None:

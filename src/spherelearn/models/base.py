@@ -23,6 +23,7 @@ from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.threads import spans
 from spherelearn.samples.checks import check_weights, encode, total_by
+from spherelearn.samples.rows import Rows
 
 Priors: TypeAlias = ArrayLike | Mapping[Any, float] | str | None
 Batch: TypeAlias = slice | Integers
@@ -302,6 +303,13 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
     def proba_at(self, points: Floats) -> Floats:
         """`predict_proba` for unit rows."""
         return softmax(self._log_scores(points))
+
+    def proba_leaving_out(self, sources: Rows, targets: Rows) -> Floats | None:
+        """Probabilities at `targets`, from the training rows `sources` less each target's group.
+
+        None if that needs a refit.
+        """
+        return None
 
     def proba_in_batches(self, points: Floats) -> Iterator[tuple[Batch, Floats]]:
         """Some of the rows and their probabilities, in turn, in a fixed amount of memory."""
