@@ -62,6 +62,8 @@ def _in_rows(weights: Floats, sample: HeldOutSample) -> Floats:
         every = sample.targets.weights
         rows = sample.independent_rows * every.sum() / sample.sources.weights.sum()
         count *= rows / _effective_count(every)
+    else:  # The fixes of a track are many targets, but few observations.
+        count = min(count, sample.independent_rows)
     return np.asarray(weights * (count / max(weights.sum(), 1e-300)))
 
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block, Sums
 from spherelearn.summation.blocks import Ladder
@@ -84,7 +84,7 @@ class MultiscaleRule:
         """A squared chord within which each target has no row, and the doubt that it brings."""
         if self.reach is None:
             return np.zeros(len(block.rows)), np.zeros(len(block.rows))
-        gaps = block.nearest()
+        gaps = np.minimum(block.nearest(), 4.0)  # Infinite if every row is left out.
         empty_area = (gaps / self.reach) ** ((dimension - 1) / 2)
         return gaps, _MOST_DOUBT * empty_area / (1 + empty_area)
 
@@ -104,8 +104,13 @@ class MultiscaleRule:
             sharpened[:, again] = sharpen(finer.values[:, again], shares, self.power)
         return Sums(log_scale, sharpened)
 
-    def probabilities(self, smoother: Smoother, points: Floats, priors: Floats) -> Floats:
-        """Shape (n, classes), after Bayes' rule has replaced the class shares by `priors`."""
+    def probabilities(
+        self, smoother: Smoother, points: Floats, priors: Floats, groups: Integers | None = None
+    ) -> Floats:
+        """Shape (n, classes), after Bayes' rule has replaced the class shares by `priors`.
+
+        With `groups`, each point leaves out the rows of its group.
+        """
         shares = smoother.class_shares
         present = shares > 0
         ratios = priors / np.where(present, shares, 1.0)
@@ -143,4 +148,4 @@ class MultiscaleRule:
             result /= result.sum(axis=0)
             return result.T
 
-        return smoother.sums.collect(combine, smoother.sums.blocks(points), len(shares))
+        return smoother.sums.collect(combine, smoother.sums.blocks(points, groups), len(shares))
