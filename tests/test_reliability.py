@@ -119,6 +119,7 @@ def spoilt(value):
             yield from ({**value, key: other} for other in spoilt(value[key]))
     elif isinstance(value, np.ndarray) and value.dtype.kind in "fi":
         yield from (value[:-1], value[None], -value, value.astype(np.float32))
+        yield value.astype(value.dtype.newbyteorder())
         for wrong in (0, -1, 2**40, np.nan, np.inf, 1e300)[: 6 if value.dtype.kind == "f" else 3]:
             changed = value.copy()
             changed.flat[0] = wrong

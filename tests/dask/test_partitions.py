@@ -93,13 +93,11 @@ def test_data_frames(client, data, tmp_path):
 
 
 @pytest.mark.parametrize("kind", [sl.MultiscaleClassifier, sl.KernelClassifier])
-@pytest.mark.parametrize("memory", [128e6, 0.95e6])
-def test_automatic_smoothing_is_as_good_as_in_memory(client, data, kind, memory):
-    X, y, queries, truth = data
-    model = sl.dask.fit(kind(), partitioned(X), partitioned(y), memory=memory)
-    assert (model.weights_.min() < 0) == (memory < 1e6)
-    loss, in_memory = (log_loss(truth, m.predict_proba(queries)) for m in (model, kind().fit(X, y)))
-    assert loss == pytest.approx(in_memory, rel=0.02)
+def test_rows_within_the_default_budget_are_fitted_as_in_memory(client, data, kind):
+    X, y, queries, _ = data
+    model = sl.dask.fit(kind(), *(partitioned(a[::10], (0, 2500, 10, 3490)) for a in (X, y)))
+    expected = kind().fit(X[::10], y[::10]).predict_proba(queries)
+    np.testing.assert_array_equal(model.predict_proba(queries), expected)
 
 
 def test_a_worker_killed_mid_run_changes_nothing(client, data, tmp_path):

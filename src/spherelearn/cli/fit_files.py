@@ -1,6 +1,5 @@
 """``spherelearn fit`` over many files, with Dask."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,15 +16,16 @@ def fit_to_files(
     label: str,
     reading: InputOptions,
     settings: dict[str, Any],
-    megabytes: float,
+    megabytes: float | None,
     scheduler: str | None,
     workers: int | None,
 ) -> tuple["Choice", int]:
-    """Choose and cross-validate the model on a random sample, then fit it to all the rows."""
-    from sklearn.base import clone
-
-    from spherelearn.dask.files import fit_files, survey_files
+    """Choose and fit a model on as many rows as the budget allows, and then refit it to all."""
+    from spherelearn.dask.cluster import budget
+    from spherelearn.dask.files import refit_to_files, survey_files
+    from spherelearn.dask.fitting import report_sampling
     from spherelearn.evaluation.choice import fit_model
+    from spherelearn.models.summarising import FitsSummaries
     from spherelearn.tables.folders import Layout
     from spherelearn.tables.memory import remember
 
@@ -38,21 +38,21 @@ def fit_to_files(
         "axial": reading.axial,
     }
     with connected(scheduler, workers):
-        survey = survey_files(layout, files)
-        sample = survey.rows
+        memory = budget(megabytes and megabytes * 1e6)
+        survey, left_out = survey_files(layout, files, memory)
+        sample = survey.sample
         notify(
             f"Read {survey.count:,} rows from {len(files):,} files. {' '.join(layout.description)}"
         )
-        if sample.left_out:
-            notify(f"Left out {sample.left_out:,} rows with no direction, label or weight.")
+        if left_out:
+            notify(f"Left out {left_out:,} rows with no direction, label or weight.")
         if len(sample.X) < survey.count:
             notify(f"The error is that of a model fitted to a random {len(sample.X):,} of them.")
         choice = fit_model(
             X=sample.X, y=sample.y, sample_weight=sample.weights, **settings, **convention
         )
-        if len(sample.X) < survey.count:
-            choice = replace(
-                choice, model=fit_files(clone(choice.model), layout, files, megabytes * 1e6)
-            )
+        report_sampling(choice.model, survey, memory)
+        if not survey.is_complete and isinstance(choice.model, FitsSummaries):
+            refit_to_files(choice.model, layout, files, memory)
     remember(choice.model, layout.plan, layout.label)
     return choice, survey.count

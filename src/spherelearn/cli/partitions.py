@@ -19,10 +19,11 @@ Workers: TypeAlias = Annotated[
     int | None, typer.Option(metavar="N", min=1, help="Run on N local processes, file by file.")
 ]
 Memory: TypeAlias = Annotated[
-    float, typer.Option(metavar="MB", min=1, help="With Dask, the largest kernel summary.")
+    float | None,
+    typer.Option(metavar="MB", min=1, help="With Dask, the most to keep of the rows."),
 ]
 
-DEFAULT_MEGABYTES = 128
+DEFAULT_MEGABYTES = None
 _SECONDS_TO_CONNECT = 10
 
 
@@ -57,6 +58,8 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[None]:
     import dask
     from distributed import Client, KilledWorker, LocalCluster
 
+    from spherelearn.dask.cluster import check_cluster
+
     logging.getLogger("asyncio").addFilter(_is_not_an_abandoned_wait)
     # A model is meant to travel in the graph, from where a worker that restarts can fetch it again.
     settings = {"distributed.admin.large-graph-warning-threshold": "1TB"}
@@ -72,6 +75,7 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[None]:
             )
         )
         client = stack.enter_context(Client(address, timeout=_SECONDS_TO_CONNECT))
+        check_cluster()
         finished = threading.Event()
         watcher = threading.Thread(
             target=copy_context().run, args=(_report_progress, client, finished)

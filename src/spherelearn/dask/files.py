@@ -2,96 +2,72 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import dask
-import numpy as np
+from sklearn.base import clone
 
-from spherelearn.dask.fitting import Model, Part, fit_parts, merge, summarise
-from spherelearn.dask.partitions import as_task, reduce_in_pairs
+from spherelearn.dask.fitting import summarise
+from spherelearn.dask.partitions import as_task, merge, merged, with_rows
+from spherelearn.dask.survey import Portion, Survey
+from spherelearn.geometry.coordinates import to_points
 from spherelearn.io.atomic import atomic_folder
 from spherelearn.io.predictions import predict_file
 from spherelearn.models.base import DirectionalEstimator
-from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.streams import own_stream
+from spherelearn.smoothing.summary import rows_within
 from spherelearn.tables.columns import Request
-from spherelearn.tables.folders import LabelledRows, Layout, blaming
+from spherelearn.tables.folders import Layout, blaming
 
-_SAMPLE_ROWS = 50_000
-_SAMPLE_VALUES = 2**22
 # Merging takes time in proportion to the summary, so batches are gathered into larger ones.
 _VALUES_AT_ONCE = 2**22
 
 
-@dataclass(frozen=True)
-class Survey:
-    """A random sample of the rows: those that drew the smallest `lots`. `count` is of all rows."""
-
-    rows: LabelledRows
-    lots: Floats
-    count: int
-
-    def merge(self, other: "Survey") -> "Survey":
-        """The sample of both."""
-        rows, lots = _joined([self.rows, other.rows]), np.append(self.lots, other.lots)
-        return Survey(rows, lots, self.count + other.count).thinned()
-
-    def thinned(self) -> "Survey":
-        """No more rows than a comparison of models can use."""
-        size = min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(self.rows.X.shape[1], 1))
-        if len(self.lots) <= size:
-            return self
-        kept = np.sort(np.argpartition(self.lots, size)[:size])
-        return Survey(self.rows.take(kept), self.lots[kept], self.count)
+def _portions(layout: Layout, path: Path) -> Iterator[tuple[Portion | None, int]]:
+    """The usable rows of a file, some at a time, each with the number that were left out."""
+    waiting, values, left_out = [], 0, 0
+    for rows in layout.batches(path):
+        waiting.append(Portion.read(rows.X, rows.y, rows.weights))
+        values, left_out = values + rows.X.size, left_out + rows.left_out
+        if values >= _VALUES_AT_ONCE:
+            yield reduce(merge, waiting), left_out
+            waiting, values, left_out = [], 0, 0
+    yield reduce(merge, waiting, None), left_out
 
 
-def _joined(batches: list[LabelledRows]) -> LabelledRows:
-    full = [batch for batch in batches if len(batch.X)] or batches[:1]
-    weights = [batch.weights for batch in full if batch.weights is not None]
-    return LabelledRows(
-        np.concatenate([batch.X for batch in full]),
-        np.concatenate([batch.y for batch in full]),
-        np.concatenate(weights) if weights else None,
-        sum(batch.left_out for batch in batches),
+def _survey_file(layout: Layout, path: Path, number: int, memory: float) -> tuple[Any, int]:
+    rng, survey, left_out = own_stream("survey", number), None, 0
+    for portion, unusable in _portions(layout, path):
+        left_out += unusable
+        if portion is not None:
+            first = to_points(portion.X[:1], layout.plan.selection.coordinates, layout.plan.period)
+            survey = merge(survey, Survey.of(portion, int(rows_within(memory, first.size)), rng))
+    return survey, left_out
+
+
+def survey_files(layout: Layout, files: list[Path], memory: float) -> tuple[Survey, int]:
+    """As many rows as fit in `memory` bytes, and the number that are not usable."""
+    shared, draw = dask.delayed(layout, traverse=False), dask.delayed(_survey_file, nout=2)
+    surveys, left_out = zip(
+        *(draw(shared, path, number, memory) for number, path in enumerate(files)), strict=True
     )
+    survey, total = dask.compute(merged(list(surveys)), dask.delayed(sum)(left_out))
+    return with_rows(survey), total
 
 
-def _survey_file(layout: Layout, path: Path, number: int) -> Survey:
-    rng = own_stream("survey", number)
-    surveys = (Survey(rows, rng.random(len(rows.X)), len(rows.X)) for rows in layout.batches(path))
-    return reduce(Survey.merge, (survey.thinned() for survey in surveys))
+def _summarise_file(model: DirectionalEstimator, layout: Layout, path: Path, memory: float) -> Any:
+    parts = (summarise(model, portion, memory) for portion, _ in _portions(layout, path))
+    return reduce(merge, parts)
 
 
-def survey_files(layout: Layout, files: list[Path]) -> Survey:
-    """Count the rows of all the files, and draw a sample."""
-    shared = dask.delayed(layout, traverse=False)
-    parts = [dask.delayed(_survey_file)(shared, path, number) for number, path in enumerate(files)]
-    survey: Survey = reduce_in_pairs(Survey.merge, parts).compute()
-    return survey
-
-
-def _summarise_file(model: DirectionalEstimator, layout: Layout, path: Path, memory: float) -> Part:
-    def with_batches(part: Part, batches: list[LabelledRows]) -> Part:
-        rows = _joined(batches)
-        return merge(part, summarise(model, rows.X, rows.y, rows.weights, memory))
-
-    part, waiting = None, []
-    for batch in layout.batches(path):
-        waiting.append(batch)
-        if sum(rows.X.size for rows in waiting) >= _VALUES_AT_ONCE:
-            part, waiting = with_batches(part, waiting), []
-    return with_batches(part, waiting) if waiting else part
-
-
-def fit_files(model: Model, layout: Layout, files: list[Path], memory: float) -> Model:
-    """Fit an unfitted model to all the rows."""
-    shared = as_task(model), dask.delayed(layout, traverse=False)
-    return fit_parts(
-        model, [dask.delayed(_summarise_file)(*shared, path, memory) for path in files]
-    )
+def refit_to_files(model: Any, layout: Layout, files: list[Path], memory: float) -> None:
+    """Fit a model that has seen a sample to the summary of all the rows."""
+    shared = as_task(clone(model)), dask.delayed(layout, traverse=False)
+    parts = [dask.delayed(_summarise_file)(*shared, path, memory) for path in files]
+    model.fit_summary(with_rows(merged(parts).compute()))
 
 
 def _predict_one(model: Any, source: Path, output: Path, *options: Any) -> Counter[str]:

@@ -1,7 +1,6 @@
 """Dask collections as lists of row blocks, and models as tasks."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 import dask
@@ -52,14 +51,27 @@ def as_task(model: DirectionalEstimator) -> Any:
     Dask runs a task on every core already, so this copy of the model uses one thread.
     """
     single = copy.copy(model)
-    if "n_jobs" in single.get_params():
-        single.set_params(n_jobs=1)
+    single.n_jobs = 1
     return dask.delayed(single, traverse=False)
 
 
-def reduce_in_pairs(merge: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
-    """A tree of merges, none of which holds more than two parts in memory."""
+def merge(first: Any, second: Any) -> Any:
+    """Two results that have a ``merge`` method as one. None stands for no rows."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first.merge(second)
+
+
+def merged(parts: list[Any]) -> Any:
+    """Delayed results as one, merged in order, by a tree of merges of two."""
     while len(parts) > 1:
         pairs = zip(parts[::2], parts[1::2], strict=False)
         parts = [dask.delayed(merge)(*pair) for pair in pairs] + parts[len(parts) // 2 * 2 :]
     return parts[0]
+
+
+def with_rows(whole: Any) -> Any:
+    """The merged result of all the partitions, which must not all have been empty."""
+    if whole is None:
+        raise ValueError("There are no rows to fit to.")
+    return whole

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from spherelearn.dask.cluster import check_cluster
 from spherelearn.dask.partitions import as_array, as_task
-from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
-from spherelearn.models.kernel_density import KernelDensity
+from spherelearn.models.base import DirectionalClassifier, DirectionalDensity, DirectionalEstimator
 
 
 def _answer(rows: NDArray[Any], model: Any, method: str, empty: NDArray[Any]) -> Any:
@@ -27,6 +27,7 @@ def _map_rows(model: DirectionalEstimator, X: Any, method: str, empty: NDArray[A
     if expected is not None and found is not None and list(found) != list(expected):
         raise ValueError(f"The model was fitted on columns {list(expected)}, not {list(found)}.")
     array = as_array(X, "X")
+    check_cluster()
     return da.blockwise(
         _answer,
         "ik"[: empty.ndim],
@@ -52,7 +53,7 @@ def predict_proba(model: DirectionalClassifier, X: Any) -> Any:
     return _map_rows(model, X, "predict_proba", np.empty((0, len(model.classes_))))
 
 
-def score_samples(model: KernelDensity, X: Any) -> Any:
+def score_samples(model: DirectionalDensity, X: Any) -> Any:
     """The log density at each row."""
     check_is_fitted(model)
     return _map_rows(model, X, "score_samples", np.empty(0))

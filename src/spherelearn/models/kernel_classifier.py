@@ -1,7 +1,8 @@
 """The kernel density classifier of Di Marzio, Fensore, Panzera and Taylor."""
 
+import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,31 +17,33 @@ from spherelearn.models.base import (
     encode_labels,
     softmax,
 )
-from spherelearn.models.kernel_base import (
-    Kappa,
-    fixed_kappa,
-    require_kappas,
-    training_rows,
-)
-from spherelearn.models.kernel_batches import needs_fixed_kappa
+from spherelearn.models.kappa_setting import Kappa, fixed_kappa, needs_fixed_kappa, require_kappas
+from spherelearn.models.kernel_batches import with_earlier_rows
 from spherelearn.models.kernel_intervals import one_width_interval
-from spherelearn.models.kernel_rule import KernelRule
-from spherelearn.runtime.arrays import Floats, Seed
+from spherelearn.models.smoothing_classifier import SmoothingClassifier, classifier_schema
+from spherelearn.models.stored_rows import StoredRows, SumSettings
+from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.samples.checks import check_weights, encode, unite_classes
-from spherelearn.samples.holding_out import HeldOutSample, hold_out
+from spherelearn.samples.holding_out import hold_out
 from spherelearn.samples.independence import Independent
 from spherelearn.samples.rows import Rows
 from spherelearn.selection.classifier_selection import CRITERIA, select_for_classifier
+from spherelearn.selection.curve import Columns
 from spherelearn.selection.plug_in import plug_in_kappas
-from spherelearn.smoothing.kernels import KernelLike
-from spherelearn.smoothing.scales import Scales
+from spherelearn.smoothing.kernels import KernelLike, get_kernel
 from spherelearn.smoothing.smoother import Smoother
+from spherelearn.smoothing.summary import Summary
 from spherelearn.summation import Block
 
 SELECTORS = (*CRITERIA, "plug-in")
 
 
-class KernelClassifier(KernelRule):
+def _prior_factors(priors: Floats, class_weights: Floats) -> Floats:
+    """Each class's weights add up to its prior."""
+    return np.asarray(priors / np.where(class_weights > 0, class_weights, 1))
+
+
+class KernelClassifier(SmoothingClassifier):
     """Each class's prior times its kernel density estimate, normalised: the paper's equation (7).
 
     Parameters
@@ -74,9 +77,12 @@ class KernelClassifier(KernelRule):
     ['A']
     """
 
-    schema = KernelRule.schema.plus("kappa_", "cv_results_")
+    schema = classifier_schema(_prior_factors).plus("kappa_", "cv_results_")
+
+    _class_factors = staticmethod(_prior_factors)
 
     kappa_: float | Floats
+    cv_results_: Columns | None
 
     def __init__(
         self,
@@ -117,21 +123,25 @@ class KernelClassifier(KernelRule):
         Rows of one group are left out together. With ``validation=(X, y)``, kappa is chosen to
         classify that sample instead, as the paper's forecast selector does.
         """
-        rows, kappa = self._rows(X, y, sample_weight, groups), self._fixed_kappa()
+        (rows, factors), kappa = self._rows(X, y, sample_weight, groups), self._fixed_kappa()
         if kappa is None and self.kappa != "plug-in":
             scored = None if validation is None else self._validation_rows(*validation)
-            self._fit_held_out(
-                hold_out(rows, self.is_axial, independent=self.independent), validation=scored
+            held = self._hold(hold_out(rows, self.is_axial, independent=self.independent), factors)
+            self.kappa_, self.cv_results_ = select_for_classifier(
+                str(self.kappa),
+                *(held.smoother, held.sample, held.scales, scored),
+                fixed_priors=self.priors is not None,
+                per_class=self.per_class,
             )
             return self
         if validation is not None:
             raise ValueError(f"A validation sample needs kappa to be one of {list(CRITERIA)}.")
         if kappa is None:
-            kappas = plug_in_kappas(
-                rows.points, rows.labels, rows.weights, self.priors_, self.is_axial
-            )
-            kappa = self._kernel().equivalent_kappa(self.dimension_, kappas)
-        self._fit_fixed(rows, kappa)
+            weights = rows.weights / rows.weights.max()
+            kappas = plug_in_kappas(rows.points, rows.labels, weights, self.priors_, self.is_axial)
+            kappa = get_kernel(self.kernel).equivalent_kappa(self.dimension_, kappas)
+        self._set_kappa(kappa)
+        self.rows_ = StoredRows.of(rows, factors)
         return self
 
     @needs_fixed_kappa
@@ -148,25 +158,23 @@ class KernelClassifier(KernelRule):
         New classes may appear in any batch. `classes` gives them their columns in advance, as is
         needed if the first batch has only one, or if priors or kappas are listed.
         """
-        points = self._points(X, reset=not hasattr(self, "points_"))
+        is_first = "rows_" not in vars(self)
+        points = self._points(X, reset=is_first)
         names, labels = encode_labels(y, len(points))
         known = names if classes is None else unite_classes(names, np.asarray(classes))
         weights = check_weights(sample_weight, len(points))
-        rows = training_rows(points, np.searchsorted(known, names)[labels], weights, None)
-        return self._add_batch(rows, known)
+        rows = Rows(points, np.searchsorted(known, names)[labels], weights, None)
+        summary = self.summarise(rows, known, math.inf)
+        if not is_first:
+            summary = with_earlier_rows(summary, self.rows_, self.classes_)
+        return self.fit_summary(summary)
 
-    def _choose_smoothing(
-        self, smoother: Smoother, sample: HeldOutSample, scales: Scales, **options: Any
-    ) -> None:
-        self.kappa_, self.cv_results_ = select_for_classifier(
-            str(self.kappa),
-            smoother,
-            sample,
-            scales,
-            options.get("validation"),
-            fixed_priors=self.priors is not None,
-            per_class=self.per_class,
-        )
+    def _keep_summary(self, summary: Summary) -> None:
+        if (kappa := self._fixed_kappa()) is not None:
+            self._set_kappa(kappa)
+
+    def _sum_settings(self) -> SumSettings:
+        return SumSettings(self.kernel, self.is_axial, self.tol, self.n_jobs)
 
     def _fixed_kappa(self) -> float | Floats | None:
         if isinstance(self.kappa, str) and self.kappa in SELECTORS:
@@ -175,10 +183,11 @@ class KernelClassifier(KernelRule):
             return fixed_kappa(self.kappa, SELECTORS)
         return np.array([fixed_kappa(k, SELECTORS) for k in np.asarray(self.kappa, dtype=object)])
 
-    def _fit_fixed(self, rows: Rows, kappa: Any, summary: dict[str, Any] | None = None) -> None:
-        if np.ndim(kappa) and len(kappa) != len(self.classes_):
+    def _set_kappa(self, kappa: float | Floats) -> None:
+        """Take a kappa for which no rows were held out."""
+        if isinstance(kappa, np.ndarray) and len(kappa) != len(self.classes_):
             raise ValueError(f"kappa has {len(kappa)} values for {len(self.classes_)} classes.")
-        super()._fit_fixed(rows, kappa, summary)
+        self.kappa_, self.cv_results_, self.independent_ = kappa, None, None
 
     def _validation_rows(self, X: ArrayLike, y: ArrayLike) -> Rows:
         points = self._points(X, reset=False)
@@ -197,6 +206,15 @@ class KernelClassifier(KernelRule):
             return [Width.from_kappa(kappa) for kappa in self.kappa_]
         return Width.from_kappa(self.kappa_)
 
+    @property
+    def density_floor_(self) -> float:
+        """For a summary, the total density below which `tol` may not hold."""
+        return self._smoother().density_floor(self._kappas.max())
+
+    def is_far_at(self, points: Floats) -> Booleans:
+        is_faint = self._smoother().is_below_floor(points, self._kappas.max())
+        return super().is_far_at(points) | is_faint
+
     def kernel_widths(self) -> list[KernelWidth]:
         if isinstance(self.kappa_, np.ndarray):
             pairs = zip(self.kappa_.tolist(), self.classes_.tolist(), strict=True)
@@ -212,21 +230,27 @@ class KernelClassifier(KernelRule):
 
     def _log_joint(self, points: Floats) -> Floats:
         """Logs of prior times density, each within `tol`."""
-        smoother = self._smoother()
-        logs = smoother.class_log_sums(points, self._kappas)
+        return self._log_joint_over(self._smoother(), points, None)
+
+    def _log_joint_over(
+        self, smoother: Smoother, points: Floats, groups: Integers | None
+    ) -> Floats:
+        logs = smoother.class_log_sums(points, self._kappas, groups)
         logs += smoother.kernel.log_constant(self.dimension_, self.kappa_)
         return logs
 
-    def _log_scores(self, points: Floats) -> Floats:
-        logs = self._log_joint(points)
+    def _priors_where_empty(self, logs: Floats) -> Floats:
         with np.errstate(divide="ignore"):
             logs[np.isneginf(logs).all(axis=1)] = np.log(self.priors_)
         return logs
 
-    def proba_at(self, points: Floats) -> Floats:
+    def _log_scores(self, points: Floats) -> Floats:
+        return self._priors_where_empty(self._log_joint(points))
+
+    def _proba_over(self, smoother: Smoother, points: Floats, groups: Integers | None) -> Floats:
         if isinstance(self.kappa_, np.ndarray):
-            return softmax(self._log_scores(points))
-        sums, kappas = self._smoother().sums, np.array([self.kappa_])
+            return softmax(self._priors_where_empty(self._log_joint_over(smoother, points, groups)))
+        sums, kappas = smoother.sums, np.array([self.kappa_])
 
         def probabilities(block: Block) -> Floats:
             values = block.ladder(kappas)(0).values
@@ -234,7 +258,7 @@ class KernelClassifier(KernelRule):
             values /= values.sum(axis=0)
             return values.T
 
-        return sums.collect(probabilities, sums.blocks(points), len(self.classes_))
+        return sums.collect(probabilities, sums.blocks(points, groups), len(self.classes_))
 
     def class_log_densities(self, X: ArrayLike) -> Floats:
         """The log density of each class, shape (n, classes). A class with no prior has none."""

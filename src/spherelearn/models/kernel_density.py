@@ -1,35 +1,37 @@
 """Kernel density estimation on the sphere."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import DensityMixin
+from numpy.typing import ArrayLike, NDArray
 
 from spherelearn.distributions.von_mises_fisher import scatter_around
 from spherelearn.geometry.coordinates import Coordinates, from_points
 from spherelearn.geometry.widths import Width
-from spherelearn.models.base import DirectionalEstimator, KernelWidth, all_or_nothing
-from spherelearn.models.kernel_base import (
-    Kappa,
-    fixed_kappa,
-    require_kappas,
-    training_rows,
-    with_stored_rows,
-)
-from spherelearn.models.kernel_batches import BatchKernelEstimator, needs_fixed_kappa
-from spherelearn.runtime.arrays import Floats, Seed
+from spherelearn.models.base import DirectionalDensity, KernelWidth, all_or_nothing
+from spherelearn.models.holding_rows import HoldsRows, with_stored_rows
+from spherelearn.models.kappa_setting import Kappa, fixed_kappa, needs_fixed_kappa, require_kappas
+from spherelearn.models.kernel_batches import store_summary, summarise_rows, with_earlier_rows
+from spherelearn.models.stored_rows import StoredRows, SumSettings, training_rows
+from spherelearn.models.summarising import FitsSummaries
+from spherelearn.runtime.arrays import Booleans, Floats
 from spherelearn.samples.checks import check_weights
-from spherelearn.samples.holding_out import HeldOutSample, hold_out
+from spherelearn.samples.holding_out import hold_out
 from spherelearn.samples.independence import Independent
 from spherelearn.samples.rows import Rows
+from spherelearn.selection.curve import Columns
 from spherelearn.selection.density_selection import DENSITY_SELECTORS, select_for_density
 from spherelearn.smoothing.kernels import KernelLike
-from spherelearn.smoothing.scales import Scales
-from spherelearn.smoothing.smoother import Smoother
+from spherelearn.smoothing.summary import Summary
 
 
-class KernelDensity(DensityMixin, BatchKernelEstimator):
+def _one_factor(weights: Floats) -> Floats:
+    """All the rows are one class, whose weights add up to one."""
+    return np.array([1 / np.sum(weights)])
+
+
+class KernelDensity(HoldsRows, FitsSummaries, DirectionalDensity):
     """The mean of kernels centred on the rows, as a density with respect to surface area.
 
     Parameters
@@ -72,7 +74,12 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
     array([1.9135])
     """
 
-    schema = with_stored_rows(DirectionalEstimator.schema).plus("kappa_", "cv_results_")
+    schema = with_stored_rows(
+        DirectionalDensity.schema, lambda fitted: _one_factor(fitted["weights_"])
+    ).plus("kappa_", "cv_results_")
+
+    kappa_: float
+    cv_results_: Columns | None
 
     def __init__(
         self,
@@ -105,10 +112,15 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
     ) -> Self:
         """Keep the rows and choose kappa. Rows of one group are left out together; y is ignored."""
         rows, kappa = self._rows(X, sample_weight, groups, reset=True), self._fixed_kappa()
+        factors = _one_factor(rows.weights)
         if kappa is None:
-            self._fit_held_out(hold_out(rows, self.is_axial, independent=self.independent))
+            held = self._hold(hold_out(rows, self.is_axial, independent=self.independent), factors)
+            self.kappa_, self.cv_results_ = select_for_density(
+                str(self.kappa), held.smoother, held.sample, held.scales
+            )
         else:
-            self._fit_fixed(rows, kappa)
+            self.rows_ = StoredRows.of(rows, factors)
+            self.kappa_, self.cv_results_, self.independent_ = kappa, None, None
         return self
 
     @needs_fixed_kappa
@@ -117,8 +129,28 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Add a batch of rows to a summary, whose size is bounded. It needs a fixed kappa."""
-        rows = self._rows(X, sample_weight, None, reset=not hasattr(self, "points_"))
-        return self._add_batch(rows, np.zeros(1, np.int64))
+        is_first, classes = "rows_" not in vars(self), np.zeros(1, np.int64)
+        summary = self.summarise(self._rows(X, sample_weight, None, is_first), classes, math.inf)
+        if not is_first:
+            summary = with_earlier_rows(summary, self.rows_, classes)
+        return self.fit_summary(summary)
+
+    @property
+    def needs_sample(self) -> bool:
+        return self._fixed_kappa() is None
+
+    def summarise(self, rows: Rows, classes: NDArray[Any], memory: float) -> Summary:
+        return summarise_rows(rows, classes, self._sum_settings(), self._fixed_kappa(), memory)
+
+    @all_or_nothing
+    def fit_summary(self, summary: Summary) -> Self:
+        if (kappa := self._fixed_kappa()) is not None:
+            self.kappa_, self.cv_results_, self.independent_ = kappa, None, None
+        self.dimension_ = summary.rows.points.shape[1]
+        self.n_features_in_ = from_points(np.eye(1, self.dimension_), self.coordinates).shape[1]
+        sample = self.rows_ if kappa is None else None
+        self.rows_ = store_summary(summary, _one_factor(summary.rows.weights), sample)
+        return self
 
     def _rows(
         self, X: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None, reset: bool
@@ -133,12 +165,16 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
             return None
         return fixed_kappa(self.kappa, DENSITY_SELECTORS)
 
-    def _choose_smoothing(
-        self, smoother: Smoother, sample: HeldOutSample, scales: Scales, **options: Any
-    ) -> None:
-        self.kappa_, self.cv_results_ = select_for_density(
-            str(self.kappa), smoother, sample, scales
-        )
+    def _sum_settings(self) -> SumSettings:
+        return SumSettings(self.kernel, self.is_axial, self.tol, self.n_jobs)
+
+    @property
+    def density_floor_(self) -> float:
+        """For a summary, the density below which `tol` may not hold."""
+        return self._smoother().density_floor(self.kappa_)
+
+    def is_far_at(self, points: Floats) -> Booleans:
+        return super().is_far_at(points) | self._smoother().is_below_floor(points, self.kappa_)
 
     @property
     def width_(self) -> Width:
@@ -152,44 +188,30 @@ class KernelDensity(DensityMixin, BatchKernelEstimator):
         return self.cv_results_
 
     def log_density_at(self, points: Floats) -> Floats:
-        """`score_samples` for unit rows."""
         smoother = self._smoother()
         logs = smoother.sums.log_sums(points, self.kappa_)
         logs += smoother.kernel.log_constant(self.dimension_, self.kappa_)
         return logs
 
-    def score_samples(self, X: ArrayLike) -> Floats:
-        """The log density at each row, per unit of area (per radian on the circle)."""
-        return self.log_density_at(self._query_points(X))
-
-    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """The total log density of the rows, each counted as often as its weight says."""
-        logs = self.score_samples(X)
-        weights = check_weights(sample_weight, len(logs))
-        return float(logs[weights > 0] @ weights[weights > 0])
-
-    def sample(self, n: int = 1, rng: Seed = None) -> Floats:
-        """Draw `n` rows from the estimate, in the model's coordinates."""
-        smoother, generator = self._smoother(), np.random.default_rng(rng)
+    def draw_points(self, count: int, rng: np.random.Generator) -> Floats:
+        smoother = self._smoother()
         shares, drawn = np.abs(self.weights_), np.empty((0, self.dimension_))
-        while len(drawn) < n:
-            count = n - len(drawn)
-            centres = self.points_[generator.choice(len(shares), count, p=shares / shares.sum())]
+        while (wanted := count - len(drawn)) > 0:
+            centres = self.points_[rng.choice(len(shares), wanted, p=shares / shares.sum())]
             if self.is_axial:
-                centres *= generator.choice([-1.0, 1.0], (count, 1))
-            versines = smoother.kernel.sample_versines(
-                self.dimension_, self.kappa_, count, generator
-            )
-            points = scatter_around(centres, versines, generator)
+                centres *= rng.choice([-1.0, 1.0], (wanted, 1))
+            versines = smoother.kernel.sample_versines(self.dimension_, self.kappa_, wanted, rng)
+            points = scatter_around(centres, versines, rng)
             if smoother.noise is not None:  # Negative weights take some of the draws back.
                 signed, unsigned = (
                     sums.log_sums(points, self.kappa_)
                     for sums in (smoother.sums, smoother.sums.magnitudes)
                 )
-                points = points[generator.exponential(size=count) > unsigned - signed]
+                points = points[rng.exponential(size=wanted) > unsigned - signed]
             drawn = np.vstack([drawn, points])
-        return from_points(drawn, self.coordinates, self.period)
+        return drawn
 
     def check_state(self) -> None:
-        super().check_state()
+        self._check_settings()
+        self.rows_.check(self.dimension_, 1, self._sum_settings())
         require_kappas("kappa_", self.kappa_)

@@ -1,7 +1,7 @@
 """The multiscale classifier."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,17 +15,24 @@ from spherelearn.models.base import (
     all_or_nothing,
     require_shape,
 )
-from spherelearn.models.kernel_base import require_kappas
+from spherelearn.models.kappa_setting import require_kappas
 from spherelearn.models.kernel_intervals import multiscale_interval
-from spherelearn.models.kernel_rule import KernelRule
 from spherelearn.models.schema import SavedState
-from spherelearn.runtime.arrays import Floats, Seed
-from spherelearn.samples.holding_out import HeldOutSample, hold_out
+from spherelearn.models.smoothing_classifier import SmoothingClassifier, classifier_schema
+from spherelearn.models.stored_rows import SumSettings
+from spherelearn.runtime.arrays import Floats, Integers, Seed
+from spherelearn.samples.holding_out import hold_out
 from spherelearn.samples.independence import Independent
+from spherelearn.samples.rows import Rows
 from spherelearn.selection.multiscale_fit import fit_multiscale
 from spherelearn.smoothing.multiscale import LOCATION_KAPPA, MultiscaleRule
-from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.smoother import Smoother
+from spherelearn.smoothing.summary import Summary
+
+
+def _equal_factors(priors: Floats, class_weights: Floats) -> Floats:
+    """Sums count rows as they are, because their number is what a level is trusted for."""
+    return np.asarray((priors > 0) / class_weights[priors > 0].sum())
 
 
 def _gather_rule(state: SavedState) -> None:
@@ -34,7 +41,7 @@ def _gather_rule(state: SavedState) -> None:
     state.fitted["rule_"] = {name: state.fitted.pop(f"{name}_") for name in names}
 
 
-class MultiscaleClassifier(KernelRule):
+class MultiscaleClassifier(SmoothingClassifier):
     """Kernel estimates at every width, each shrunk towards the next wider one; nothing to tune.
 
     Narrow kernels decide where the data are dense, and wide ones where they are sparse. Far from
@@ -72,11 +79,13 @@ class MultiscaleClassifier(KernelRule):
     ['Europe']
     """
 
-    schema = KernelRule.schema.plus(
+    schema = classifier_schema(_equal_factors).plus(
         *("counts_", "location_alpha_", "importances_"),
         records={"rule_": MultiscaleRule},
         from_format={1: _gather_rule},
     )
+
+    _class_factors = staticmethod(_equal_factors)
 
     def __init__(
         self,
@@ -106,22 +115,22 @@ class MultiscaleClassifier(KernelRule):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Keep the rows and learn which widths to trust. A group's rows are left out together."""
-        sample = hold_out(
-            self._rows(X, y, sample_weight, groups), self.is_axial, independent=self.independent
-        )
-        self._fit_held_out(sample)
+        rows, factors = self._rows(X, y, sample_weight, groups)
+        held = self._hold(hold_out(rows, self.is_axial, independent=self.independent), factors)
+        fitted = fit_multiscale(held.smoother, held.sample, held.scales)
+        self.rule_, self.location_alpha_ = fitted.rule, fitted.location_alpha
+        self.counts_, self.importances_ = held.sample.counts, fitted.importances
         return self
+
+    def _sum_settings(self) -> SumSettings:
+        return SumSettings("vmf", self.is_axial, self.tol, self.n_jobs)
 
     def _fixed_kappa(self) -> None:
         return None
 
-    def _choose_smoothing(
-        self, smoother: Smoother, sample: HeldOutSample, scales: Scales, **options: Any
-    ) -> None:
-        fitted = fit_multiscale(smoother, sample, scales)
-        self.counts_ = sample.counts
-        self.rule_, self.location_alpha_ = fitted.rule, fitted.location_alpha
-        self.importances_ = fitted.importances
+    def _keep_summary(self, summary: Summary) -> None:
+        assert summary.counts is not None
+        self.counts_ = summary.counts
 
     @property
     def kappas_(self) -> Floats:
@@ -147,10 +156,6 @@ class MultiscaleClassifier(KernelRule):
         levels = zip(self.kappas_.tolist(), self.importances_.tolist(), strict=True)
         return [KernelWidth(kappa, importance=share) for kappa, share in levels]
 
-    def _class_factors(self) -> Floats:
-        # Sums count rows as they are, because their number is what a level is trusted for.
-        return np.asarray((self.priors_ > 0) / self.class_weights_[self.priors_ > 0].sum())
-
     def _rule(self) -> MultiscaleRule:
         if self.location_alpha_ is None:
             return self.rule_
@@ -158,8 +163,11 @@ class MultiscaleClassifier(KernelRule):
         alphas = np.append(self.alphas_, self.location_alpha_)
         return replace(self.rule_, kappas=kappas, alphas=alphas)
 
-    def proba_at(self, points: Floats) -> Floats:
-        return self._rule().probabilities(self._smoother(), points, self.priors_)
+    def _proba_over(self, smoother: Smoother, points: Floats, groups: Integers | None) -> Floats:
+        return self._rule().probabilities(smoother, points, self.priors_)
+
+    def proba_leaving_out(self, sources: Rows, targets: Rows) -> None:
+        return None
 
     def _log_scores(self, points: Floats) -> Floats:
         with np.errstate(divide="ignore"):

@@ -11,6 +11,11 @@ from spherelearn.samples.rows import Rows
 class FitsSummaries(ABC):
     """A model that needs only a summary of each batch. Two summaries ``merge`` into one."""
 
+    @property
+    def needs_sample(self) -> bool:
+        """Whether `fit` must first see a random sample, on which it chooses its smoothing."""
+        return False
+
     @abstractmethod
     def summarise(self, rows: Rows, classes: NDArray[Any], memory: float) -> Any:
         """What the model needs to know of rows labelled by `classes`, in `memory` bytes."""

@@ -1,11 +1,12 @@
 """A weighted, labelled sample with its kernel: the densities that every kernel estimator uses."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.samples.checks import rows_of_each_class, total_by
 from spherelearn.samples.locations import find_locations, first_rows
 from spherelearn.samples.rows import Rows
@@ -56,6 +57,18 @@ class Smoother:
         """The least sum that is within `tol` of the sum over the rows; zero unless summarised."""
         return 0.0 if self.noise is None else 4 * self.noise.at(kappa) / self.tol
 
+    def density_floor(self, kappa: float) -> float:
+        """`floor`, as a density."""
+        if self.noise is None:
+            return 0.0
+        return self.floor(kappa) * math.exp(self.kernel.log_constant(self.dimension, kappa))
+
+    def is_below_floor(self, points: Floats, kappa: float) -> Booleans:
+        """Whether the sum at each point is less than `floor`."""
+        if self.noise is None:
+            return np.zeros(len(points), bool)
+        return self.sums.log_sums(points, kappa) < math.log(self.floor(kappa))
+
     @cached_property
     def sums(self) -> KernelSums:
         """All classes at once, each accurate relative to their total."""
@@ -80,11 +93,13 @@ class Smoother:
         """The same rows under other weights."""
         return replace(self, sources=replace(self.sources, weights=weights))
 
-    def class_log_sums(self, points: Floats, kappas: Floats) -> Floats:
+    def class_log_sums(
+        self, points: Floats, kappas: Floats, groups: Integers | None = None
+    ) -> Floats:
         """Shape (n, classes), with one kappa a class."""
         logs = np.full((len(points), self.n_classes), -np.inf)
         for label, sums in self.class_sums.items():
-            logs[:, label] = sums.log_sums(points, float(kappas[label]))
+            logs[:, label] = sums.log_sums(points, float(kappas[label]), groups)
         return logs
 
     @cached_property

@@ -1,8 +1,7 @@
 """A sample too large to keep, as a summary that merges with others.
 
-Crowded cells are replaced by proxy points. When kappa is still to be chosen, the cells are as fine
-as the memory budget allows, and a bounded set of locations is kept aside to be held out: those with
-the smallest hashes, which are the same however the rows were split into batches.
+For a kappa known in advance, proxy points replace the rows of crowded cells, and sums at that kappa
+stay exact. No such points can serve every kappa, so otherwise the rows are thinned.
 """
 
 import math
@@ -13,25 +12,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.samples.checks import unite_classes
-from spherelearn.samples.holding_out import HeldOutSample, hold_out
-from spherelearn.samples.locations import canonical_ends, location_keys
-from spherelearn.samples.rows import Rows, concatenate, merge_copies
-from spherelearn.summation.fixed_cells import FixedCells
-from spherelearn.summation.signed import Noise
+from spherelearn.samples.checks import total_by, unite_classes
+from spherelearn.samples.locations import canonical_ends
+from spherelearn.samples.rows import Rows, concatenate
 
-DEFAULT_MEMORY = 128e6
-_HELD_OUT_LOCATIONS = 32_768
+
+def rows_within(memory: float, dimension: int) -> float:
+    """How many rows, each with its label and weight, take this many bytes."""
+    return memory / (8 * (dimension + 2))
+
+
+def class_totals(labels: Integers, weights: Floats, n_classes: int) -> Floats:
+    """Each class's number of rows, their weight, and how many equal rows they are worth."""
+    totals = total_by(labels, weights, n_classes)
+    squares = total_by(labels, (weights / totals[labels]) ** 2, n_classes)
+    sizes = 1 / np.where(squares > 0, squares, np.inf)
+    return np.array([np.bincount(labels, minlength=n_classes), totals, sizes])
+
+
+def _added(first: Floats, second: Floats) -> Floats:
+    """The `class_totals` of two batches together, found without squaring a weight."""
+    rows, weights, _ = first + second
+    squares = sum(
+        (part[1] / np.where(weights > 0, weights, 1.0)) ** 2 / np.maximum(part[2], 1.0)
+        for part in (first, second)
+    )
+    return np.array([rows, weights, 1 / np.where(squares > 0, squares, np.inf)])
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to summarise. Without `cells`, every row is kept; `memory` is in bytes."""
+    """How to summarise.
 
-    cells: FixedCells | None
-    kappa_is_known: bool
+    Attributes
+    ----------
+    memory : float
+        The budget, in bytes.
+    may_thin : bool
+        Whether rows beyond the budget are thinned, rather than refused.
+    cells : tuple of int, or None
+        The level and order of the `FixedCells` whose proxy points replace crowded rows.
+    """
+
     axial: bool
     memory: float
+    may_thin: bool
+    cells: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,11 +67,11 @@ class Summary:
     Attributes
     ----------
     totals : array of shape (3, classes)
-        The number of rows, their weight and their squared weight.
-    rest : Rows
+        The `class_totals` of all the rows.
+    rows : Rows
         Rows and proxy points.
-    held, held_counts
-        The rows kept aside, with copies merged, and how many each stands for.
+    counts : array or None
+        If the recipe may thin: how many equal rows each of `rows` is.
     heaviest : float
         The most weight on the proxy points of one cell; zero if there are none.
     """
@@ -53,111 +79,62 @@ class Summary:
     recipe: Recipe
     classes: NDArray[Any]
     totals: Floats
-    rest: Rows
-    held: Rows
-    held_counts: Floats
+    rows: Rows
+    counts: Floats | None = None
     heaviest: float = 0.0
 
     @classmethod
     def of(cls, rows: Rows, classes: NDArray[Any], recipe: Recipe) -> "Summary":
-        """The summary of one batch, which may be empty."""
+        """The summary of one batch."""
         if recipe.axial:
             rows = replace(rows, points=canonical_ends(rows.points))
-        powers = [np.bincount(rows.labels, rows.weights**k, len(classes)) for k in range(3)]
-        nothing = rows.take(np.arange(0))
-        rest, held = (rows, nothing) if recipe.kappa_is_known else (nothing, rows)
-        return cls(
-            recipe, classes, np.array(powers), rest, held, np.ones(len(held.points))
-        )._tidied()
+        totals = class_totals(rows.labels, rows.weights, len(classes))
+        counts = np.ones(len(rows.points)) if recipe.may_thin else None
+        return cls(recipe, classes, totals, rows, counts)._within_budget()
 
     def merge(self, other: "Summary") -> "Summary":
         """The summary of both samples."""
-        if not (self.classes.size and other.classes.size):
-            return self if self.classes.size else other
         classes = unite_classes(self.classes, other.classes)
         first, second = self._among(classes), other._among(classes)
-        recipes = first.recipe, second.recipe
+        counts = None
+        if first.counts is not None and second.counts is not None:
+            counts = np.append(first.counts, second.counts)
         return Summary(
-            min(recipes, key=lambda recipe: recipe.cells.level if recipe.cells else 0),
+            self.recipe,
             classes,
-            first.totals + second.totals,
-            concatenate(first.rest, second.rest),
-            concatenate(first.held, second.held),
-            np.append(first.held_counts, second.held_counts),
+            _added(first.totals, second.totals),
+            concatenate(first.rows, second.rows),
+            counts,
             max(first.heaviest, second.heaviest),
-        )._tidied()
-
-    @property
-    def noise(self) -> Noise | None:
-        """None while every row is kept as it is."""
-        cells = self.recipe.cells
-        return Noise(cells.level, cells.order, self.heaviest) if cells and self.heaviest else None
-
-    def held_out_sample(self) -> HeldOutSample:
-        """The rows kept aside as targets, and everything as sources."""
-        cells = self.recipe.cells
-        if cells is None or not self.heaviest:
-            counts = np.append(self.held_counts, np.ones(len(self.rest.points)))
-            return hold_out(concatenate(self.held, self.rest), self.recipe.axial, counts)
-        sample = hold_out(self.held, self.recipe.axial, self.held_counts)
-        count, weight = self.totals[:2].sum(axis=1)
-        first_group = len(sample.sources.points)
-        rest = replace(self.rest, groups=first_group + np.arange(len(self.rest.points)))
-        return replace(
-            sample,
-            sources=concatenate(sample.sources, rest),
-            counts=np.append(sample.counts, np.maximum(np.abs(rest.weights) * count / weight, 1.0)),
-            independent_rows=sample.independent_rows * count / self.held_counts.sum(),
-            largest_kappa=cells.largest_kappa,
-        )
+        )._within_budget()
 
     def _among(self, classes: NDArray[Any]) -> "Summary":
         places = np.searchsorted(classes, self.classes)
         totals = np.zeros((3, len(classes)))
         totals[:, places] = self.totals
-        rest, held = (replace(rows, labels=places[rows.labels]) for rows in (self.rest, self.held))
-        return replace(self, classes=classes, totals=totals, rest=rest, held=held)
-
-    def _tidied(self) -> "Summary":
-        return self._with_few_held()._within_budget()
-
-    def _with_few_held(self) -> "Summary":
-        if not len(self.held.points):
-            return self
-        keys = _scrambled(location_keys(self.held.points))
-        smallest = np.sort(keys)
-        smallest = smallest[np.append(True, smallest[1:] != smallest[:-1])][:_HELD_OUT_LOCATIONS]
-        stays = keys <= smallest[-1]
-        held, counts = merge_copies(
-            self.held.take(np.flatnonzero(stays)), keys[stays], self.held_counts[stays]
-        )
-        rest = concatenate(self.rest, self.held.take(np.flatnonzero(~stays)))
-        return replace(self, rest=rest, held=held, held_counts=counts)
+        rows = replace(self.rows, labels=places[self.rows.labels])
+        return replace(self, classes=classes, totals=totals, rows=rows)
 
     def _within_budget(self) -> "Summary":
-        recipe, rest, cells = self.recipe, self.rest, self.recipe.cells
-        most = recipe.memory / (8 * (rest.points.shape[1] + 2))
-        if not len(rest.points) or (
-            len(rest.points) <= most and not (recipe.kappa_is_known or self.heaviest)
-        ):
-            return self
-        if cells is not None and not recipe.kappa_is_known:
-            cells = cells.coarsened(rest.points, rest.labels, most)
-        heaviest = 0.0
-        if cells is not None:
+        # Only now, because both load the compiler.
+        from spherelearn.smoothing.thinning import thin
+        from spherelearn.summation.fixed_cells import FixedCells
+
+        recipe, rows, heaviest = self.recipe, self.rows, 0.0
+        most = rows_within(recipe.memory, rows.points.shape[1])
+        if self.counts is not None and len(rows.points) > most:
+            rows, counts = thin(rows, self.counts, int(most))
+            return replace(self, rows=rows, counts=counts)
+        if recipe.cells is not None:
+            cells = FixedCells(*recipe.cells)
             points, labels, weights, heaviest = cells.compress(
-                rest.points, rest.labels, rest.weights
+                rows.points, rows.labels, rows.weights
             )
-            rest = Rows(points, labels, weights, None)
-        if len(rest.points) > most:
+            rows = Rows(points, labels, weights, None)
+        if len(rows.points) > most:
             raise ValueError(
                 f"The summary needs more than its budget of {math.ceil(recipe.memory / 1e6):,} MB. "
-                "Allow more memory, or use a wider kernel or a parametric model. Only the "
-                "von Mises-Fisher kernel on the circle or sphere can be summarised."
+                "Allow more memory, use a wider kernel, or let kappa be chosen. Only the von "
+                "Mises-Fisher kernel on the circle or sphere can be summarised at a fixed kappa."
             )
-        return replace(self, recipe=replace(recipe, cells=cells), rest=rest, heaviest=heaviest)
-
-
-def _scrambled(keys: Integers) -> Integers:
-    """Keys are linear in the coordinates, so on a lattice the smallest would form a pattern."""
-    return np.asarray((keys ^ keys >> 31) * 0x2545F4914F6CDD1D)
+        return replace(self, rows=rows, heaviest=heaviest)

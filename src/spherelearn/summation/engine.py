@@ -131,9 +131,11 @@ class KernelSums:
             blocks = self._tree_blocks(targets, groups)
         if self._noise is None:
             return blocks
-        return [
-            SignedBlock(block, self, self._noise, targets, groups, block.rows) for block in blocks
-        ]
+        shared = self._blocks_of_magnitudes, self.tol, self._noise, targets, groups
+        return [SignedBlock(block, *shared, block.rows) for block in blocks]
+
+    def _blocks_of_magnitudes(self, targets: Floats, groups: Integers | None) -> list[Block]:
+        return self.magnitudes.blocks(targets, groups)
 
     def batches(self, targets: Floats, size: int) -> list[Integers]:
         """Cut too many targets into sets of neighbours, which can share much of their work."""

@@ -1,12 +1,11 @@
 """Proxy points on fixed cells of the cubed sphere, whose weights add up across batches of rows.
 
 A class with more rows in a cell than the cell's grid has points is replaced there by the grid. Grid
-points compress to themselves, and a parent cell's grid follows exactly from its children's. So
-compressing the union of compressed batches gives what compressing all their rows would.
+points compress to themselves, so compressing the union of compressed batches gives what compressing
+all their rows would.
 """
 
 import math
-from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,8 +29,8 @@ from spherelearn.summation.signed import cell_error
 FINEST_LEVEL = 22
 _HIGHEST_ORDER = 24
 _CLASS_BITS = 14
-# Half-widths of a cell in kernel widths: for a kappa known in advance, and at the very most.
-_USUAL_WIDTH, _WIDEST = 1.5, 2.0
+# Half the width of a cell, in kernel widths.
+_HALF_WIDTH = 1.5
 _MARGIN = 1e-7
 
 
@@ -74,40 +73,23 @@ def _compress_runs(
 class FixedCells:
     """Each face cut into ``4 ** level`` cells, with a Chebyshev grid of `order` a side in each."""
 
-    level: int = FINEST_LEVEL
-    order: int = _HIGHEST_ORDER
+    level: int
+    order: int
 
     @classmethod
     def for_kappa(cls, kappa: float, tol: float) -> "FixedCells | None":
         """The fewest points whose error is far below `tol`; None if no cell is small enough."""
-        level = max(math.ceil(math.log2(math.sqrt(kappa + _HIGHEST_ORDER) / _USUAL_WIDTH)), 0)
+        level = max(math.ceil(math.log2(math.sqrt(kappa + _HIGHEST_ORDER) / _HALF_WIDTH)), 0)
         orders = (
             p for p in range(4, _HIGHEST_ORDER) if cell_error(level, p, kappa) < tol * _MARGIN
         )
         return cls(level, next(orders, _HIGHEST_ORDER)) if level <= FINEST_LEVEL else None
-
-    @property
-    def largest_kappa(self) -> float:
-        """The narrowest kernel that these cells serve."""
-        return float((_WIDEST * 2**self.level) ** 2)
 
     def _grid_size(self, points: Floats) -> int:
         return int(self.order ** (points.shape[1] - 1))
 
     def _runs(self, keys: Integers, labels: Integers) -> Integers:
         return keys >> 2 * (DEPTH - self.level) << _CLASS_BITS | labels
-
-    def coarsened(self, points: Floats, labels: Integers, most: float) -> "FixedCells | None":
-        """The finest cells, no finer than these, that leave at most `most` points."""
-        keys = morton_keys(in_three_dimensions(points))
-        choices = [FixedCells(level, self.order) for level in range(self.level, 0, -1)]
-
-        def fits(cells: FixedCells) -> bool:
-            sizes = np.diff(_run_starts(np.sort(cells._runs(keys, labels))))
-            return bool(np.minimum(sizes, self._grid_size(points)).sum() <= most)
-
-        position = 0 if fits(self) else bisect_left(choices, True, lo=1, key=fits)
-        return choices[position] if position < len(choices) else None
 
     def compress(
         self, points: Floats, labels: Integers, weights: Floats

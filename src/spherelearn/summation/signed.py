@@ -1,16 +1,13 @@
 """Sums over a summary, whose signed weights cancel only down to a known level of noise."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.summation.blocks import Block, Ladder, Sums
-
-if TYPE_CHECKING:
-    from spherelearn.summation.engine import KernelSums
 
 # The sphere's curvature acts like a kappa larger by this much for each order of interpolation.
 CURVATURE = 0.6
@@ -44,7 +41,8 @@ class SignedBlock:
     """A block whose sums, where they sink into the noise, give way to those of the magnitudes."""
 
     block: Block
-    engine: "KernelSums"
+    blocks_of_magnitudes: Callable[[Floats, Integers | None], list[Block]]
+    tol: float
     noise: Noise
     targets: Floats
     groups: Integers | None
@@ -58,7 +56,7 @@ class SignedBlock:
 
         def level(level: int, floor: float = 0.0, slack: Floats | None = None) -> Sums:
             noise = self.noise.at(kappas[level])
-            sums = signed(level, max(floor, noise / max(self.engine.tol, _ROUNDING)), slack)
+            sums = signed(level, max(floor, noise / max(self.tol, _ROUNDING)), slack)
             faint = np.flatnonzero(sums.log_total() < math.log(2 * noise))
             if floor == 0 and faint.size:
                 self._approximate(sums, faint, kappas[level : level + 1], 2 * noise)
@@ -69,7 +67,7 @@ class SignedBlock:
     def _approximate(self, sums: Sums, faint: Integers, kappa: Floats, ceiling: float) -> None:
         rows = self.rows[faint]
         groups = None if self.groups is None else self.groups[rows]
-        for block in self.engine.magnitudes.blocks(self.targets[rows], groups):
+        for block in self.blocks_of_magnitudes(self.targets[rows], groups):
             positive = block.ladder(kappa)(0)
             excess = np.maximum(positive.log_total() - math.log(ceiling), 0.0)
             sums.log_scale[faint[block.rows]] = positive.log_scale - excess

@@ -1,0 +1,127 @@
+"""What the two kernel classifiers share."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spherelearn.geometry.coordinates import from_points
+from spherelearn.models.base import Batch, DirectionalClassifier, all_or_nothing, require_shape
+from spherelearn.models.holding_rows import HoldsRows, with_stored_rows
+from spherelearn.models.kernel_batches import store_summary, summarise_rows
+from spherelearn.models.kernel_density import KernelDensity
+from spherelearn.models.probing import rows_of
+from spherelearn.models.schema import Schema
+from spherelearn.models.stored_rows import training_rows
+from spherelearn.models.summarising import FitsSummaries
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.rows import Rows
+from spherelearn.smoothing.smoother import Smoother
+from spherelearn.smoothing.summary import Summary, class_totals
+
+
+def classifier_schema(class_factors: Callable[[Floats, Floats], Floats]) -> Schema:
+    """What a `SmoothingClassifier` with these class factors saves."""
+    return with_stored_rows(
+        DirectionalClassifier.schema.plus("class_sizes_"),
+        lambda fitted: class_factors(fitted["priors_"], fitted["class_weights_"]),
+    )
+
+
+class SmoothingClassifier(HoldsRows, FitsSummaries, DirectionalClassifier):
+    """A classifier whose sums carry the priors, so that `tol` applies to its probabilities.
+
+    Attributes
+    ----------
+    class_sizes_ : array of shape (classes,)
+        The number of equally weighted rows that each class is worth.
+    """
+
+    class_sizes_: Floats
+
+    @abstractmethod
+    def _fixed_kappa(self) -> float | Floats | None:
+        """The kappa or kappas that the settings give, or None if smoothing is to be chosen."""
+
+    @abstractmethod
+    def _keep_summary(self, summary: Summary) -> None:
+        """Set the model's own attributes, once the rows of `summary` have been stored."""
+
+    @abstractmethod
+    def _proba_over(self, smoother: Smoother, points: Floats, groups: Integers | None) -> Floats:
+        """Probabilities under the fitted smoothing, each point leaving out its group, if any."""
+
+    @staticmethod
+    @abstractmethod
+    def _class_factors(priors: Floats, class_weights: Floats) -> Floats:
+        """What each class's weights are multiplied by in the sums."""
+
+    def _rows(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> tuple[Rows, Floats]:
+        """The rows that count, and their class factors. Sets what describes the classes."""
+        self._check_settings()
+        points, labels, weights = self._training_data(X, y, sample_weight)
+        rows = training_rows(points, labels, weights * (self.priors_ > 0)[labels], groups)
+        sizes = class_totals(rows.labels, rows.weights, len(self.classes_))[2]
+        self.class_sizes_ = np.maximum(sizes, 1.0)
+        return rows, self._class_factors(self.priors_, self.class_weights_)
+
+    @property
+    def needs_sample(self) -> bool:
+        return self._fixed_kappa() is None
+
+    def summarise(self, rows: Rows, classes: NDArray[Any], memory: float) -> Summary:
+        return summarise_rows(rows, classes, self._sum_settings(), self._fixed_kappa(), memory)
+
+    @all_or_nothing
+    def fit_summary(self, summary: Summary) -> Self:
+        rows, weights, sizes = summary.totals
+        is_exact = not self.needs_sample
+        self._set_classes(summary.classes, weights, round(rows.sum()), more_may_come=is_exact)
+        if (self.priors_ == 0)[weights > 0].any():
+            raise ValueError("A summary cannot leave out a class whose prior is 0. Drop its rows.")
+        if summary.counts is not None:  # Thinned rows say no more than so many rows can.
+            sizes = np.minimum(sizes, np.bincount(summary.rows.labels, summary.counts, len(sizes)))
+        self.class_sizes_ = np.maximum(sizes, 1.0)
+        self.dimension_ = summary.rows.points.shape[1]
+        self.n_features_in_ = from_points(np.eye(1, self.dimension_), self.coordinates).shape[1]
+        factors = self._class_factors(self.priors_, weights)
+        self.rows_ = store_summary(summary, factors, None if is_exact else self.rows_)
+        self._keep_summary(summary)
+        return self
+
+    def proba_at(self, points: Floats) -> Floats:
+        return self._proba_over(self._smoother(), points, None)
+
+    def proba_leaving_out(self, sources: Rows, targets: Rows) -> Floats | None:
+        smoother = self.rows_.smoother_over(sources, self._sum_settings())
+        return self._proba_over(smoother, targets.points, targets.groups)
+
+    def class_densities(self) -> dict[int, KernelDensity]:
+        rows, name = rows_of(self), self._sum_settings().kernel
+
+        def fit(kappa: Any, chosen: Any) -> KernelDensity:
+            density = KernelDensity(kappa, kernel=name, axial=self.is_axial)
+            return density.fit(rows.points[chosen], sample_weight=rows.weights[chosen])
+
+        kappas = [width.kappa for width in self.kernel_widths() if width.importance is None]
+        kappas = kappas or [fit("likelihood", slice(None)).kappa_]
+        present = np.flatnonzero(self.class_weights_).tolist()
+        return {k: fit(kappas[k % len(kappas)], rows.labels == k) for k in present}
+
+    def _batches(self, points: Floats, size: int) -> Sequence[Batch]:
+        return self._smoother().sums.batches(points, size)
+
+    def check_state(self) -> None:
+        for name in ("priors_", "class_weights_", "class_sizes_"):
+            values = getattr(self, name)
+            require_shape(name, values, len(self.classes_))
+            if values.min() < 0 or not values.any():
+                raise ValueError(f"{name} are out of range.")
+        if abs(self.priors_.sum() - 1) > 1e-9:
+            raise ValueError("priors_ do not add up to one.")
+        self._check_settings()
+        self.rows_.check(self.dimension_, len(self.classes_), self._sum_settings())

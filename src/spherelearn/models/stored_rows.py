@@ -1,0 +1,221 @@
+"""The training rows that a kernel model holds, and the sums over them."""
+
+import math
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spherelearn.models.base import ExampleRows, require_shape
+from spherelearn.runtime.arrays import Booleans, Floats, Integers
+from spherelearn.runtime.threads import thread_count
+from spherelearn.samples.checks import encode
+from spherelearn.samples.holding_out import HeldOutSample
+from spherelearn.samples.rows import Rows
+from spherelearn.smoothing.kernels import KernelLike, get_kernel
+from spherelearn.smoothing.scales import Scales, measure_scales
+from spherelearn.smoothing.smoother import Smoother
+from spherelearn.summation.signed import Noise
+
+MAX_ROWS = 2**29
+_NEGLIGIBLE_WEIGHT = 1e-100
+_LARGEST_TOTAL_SHARE = 1e6
+
+
+def training_rows(
+    points: Floats, labels: Integers, weights: Floats, groups: ArrayLike | None
+) -> Rows:
+    """The rows that carry weight, with their groups as numbers."""
+    if len(points) > MAX_ROWS:
+        raise ValueError(f"The limit in memory is {MAX_ROWS:,} rows; use spherelearn.dask.")
+    numbers = None if groups is None else encode(groups, len(points), "group")[1]
+    rows, kept = (
+        Rows(points, labels, weights, numbers),
+        weights > weights.max() * _NEGLIGIBLE_WEIGHT,
+    )
+    if not kept.all():
+        rows = rows.take(np.flatnonzero(kept))
+    if rows.groups is not None and rows.groups.min() == rows.groups.max():
+        raise ValueError("All rows are in one group, so none can be left out. Omit the groups.")
+    return rows
+
+
+@dataclass(frozen=True)
+class SumSettings:
+    """The settings of a model that decide how its kernels are summed."""
+
+    kernel: KernelLike
+    axial: bool
+    tol: float
+    n_jobs: int | None
+
+    def check(self) -> None:
+        """Refuse a setting that is out of range."""
+        if not isinstance(self.tol, Real) or not 0 <= self.tol <= 0.1:
+            raise ValueError(f"tol must be a number from 0 to 0.1, not {self.tol!r}.")
+        thread_count(self.n_jobs)
+        get_kernel(self.kernel)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a selector needs to choose a model's smoothing. The sample's weights are near one."""
+
+    smoother: Smoother
+    sample: HeldOutSample
+    scales: Scales
+
+
+@dataclass(eq=False)
+class StoredRows:
+    """What a kernel model keeps of its data. The index over them is built on first use.
+
+    Attributes
+    ----------
+    points : array of shape (rows, d)
+        Unit rows.
+    labels, weights : arrays of shape (rows,)
+    class_factors : array of shape (classes,)
+        What each class's weights are multiplied by in the sums, so that they add up to one.
+    summary : dict or None
+        If the rows are those of an exact `Summary`: its ``totals``, ``heaviest`` and cells.
+    far_gap : float or None
+        The squared chord beyond which a point is far from the rows, if it has been measured.
+    """
+
+    points: Floats
+    labels: Integers
+    weights: Floats
+    class_factors: Floats
+    summary: dict[str, Any] | None = None
+    far_gap: float | None = None
+    _indexed: tuple[SumSettings, Smoother] | None = field(default=None, init=False, repr=False)
+
+    @classmethod
+    def of(
+        cls, rows: Rows, class_factors: Floats, summary: dict[str, Any] | None = None
+    ) -> "StoredRows":
+        """Store rows on which nothing is to be chosen."""
+        return cls(rows.points, rows.labels, rows.weights, class_factors, summary)
+
+    @classmethod
+    def held_out(
+        cls, sample: HeldOutSample, class_factors: Floats, settings: SumSettings
+    ) -> tuple["StoredRows", Selection]:
+        """Store the sources of a sample, indexed so that each target can leave out its group."""
+        stored = cls.of(sample.sources, class_factors)
+        smoother = stored._index(settings, sample.sources.groups)
+        scales = measure_scales(smoother.sums, sample.targets, sample.locations.grid_step)
+        if sample.by_location and sample.locations.count > 1:
+            stored.far_gap = scales.far_gap(smoother.dimension)
+        return stored, Selection(smoother, _with_weights_near_one(sample), scales)
+
+    @property
+    def noise(self) -> Noise | None:
+        """None unless proxy points with signed weights stand for some of the rows."""
+        if self.summary is None or not self.summary["heaviest"]:
+            return None
+        heaviest = self.summary["heaviest"] * self.class_factors.max()
+        return Noise(self.summary["level"], self.summary["order"], heaviest)
+
+    def smoother(self, settings: SumSettings) -> Smoother:
+        """The sums over the rows. It is kept until the settings change."""
+        indexed = self._indexed
+        if indexed is not None and indexed[0] == settings:
+            return indexed[1]
+        settings.check()
+        return self._index(settings, None)
+
+    def smoother_over(self, sources: Rows, settings: SumSettings) -> Smoother:
+        """The sums over the same data as `sources` give it, with groups that can be left out."""
+        own = self.smoother(settings).sources
+        pairs = zip(
+            (own.groups, self.labels, self.weights, self.points),
+            (sources.groups, sources.labels, sources.weights, sources.points),
+            strict=True,
+        )
+        if all(np.array_equal(np.asarray(ours), np.asarray(theirs)) for ours, theirs in pairs):
+            return self.smoother(settings)
+        counted = sources.take(np.flatnonzero(sources.weights * self.class_factors[sources.labels]))
+        return self.of(counted, self.class_factors)._index(settings, counted.groups)
+
+    def _index(self, settings: SumSettings, groups: Integers | None) -> Smoother:
+        factors = self.class_factors
+        shares = self.weights * (factors[self.labels] if len(factors) > 1 else factors)
+        smoother = Smoother(
+            Rows(self.points, self.labels, shares, groups),
+            len(factors),
+            get_kernel(settings.kernel),
+            *(settings.axial, settings.tol, settings.n_jobs, self.noise),
+        )
+        self._indexed = settings, smoother
+        return smoother
+
+    def without_index(self) -> "StoredRows":
+        """A copy that shares the arrays."""
+        return replace(self)
+
+    def is_far(self, points: Floats, settings: SumSettings) -> Booleans:
+        """Whether each unit row is far from all of these."""
+        smoother = self.smoother(settings)
+        return smoother.sums.nearest(points) > (self.far_gap or smoother.far_gap)
+
+    def examples(self, count: int, rng: np.random.Generator) -> ExampleRows:
+        """The rows or, since proxy points are not observations, draws from among those."""
+        if self.weights.min() > 0:
+            return ExampleRows(self.points, self.labels, self.weights, simulated=False)
+        shares = np.maximum(self.weights, 0.0)
+        drawn = rng.choice(len(shares), 10 * count, p=shares / shares.sum())
+        return ExampleRows(self.points[drawn], self.labels[drawn], np.ones(len(drawn)), True)
+
+    def check(self, dimension: int, n_classes: int, settings: SumSettings) -> None:
+        """Raise ValueError unless the fields are consistent, as after loading a file."""
+        count = np.size(self.weights)
+        require_shape("points_", self.points, count, dimension)
+        require_shape("labels_", self.labels, count)
+        require_shape("weights_", self.weights, count)
+        require_shape("class_factors", self.class_factors, n_classes)
+        kinds = [array.dtype.name for array in (self.points, self.labels, self.weights)]
+        if kinds != ["float64", "int64", "float64"] or not 0 < count <= MAX_ROWS:
+            raise ValueError("The training rows are missing or of the wrong type.")
+        with np.errstate(over="ignore"):
+            lengths = np.einsum("ij,ij->i", self.points, self.points)
+        if dimension < 2 or np.abs(lengths - 1).max() > 1e-12:
+            raise ValueError("points_ are not unit vectors.")
+        if self.labels.min() < 0 or self.labels.max() >= n_classes:
+            raise ValueError("labels_ are not class numbers.")
+        if self.far_gap is not None and not 0 <= self.far_gap < math.inf:
+            raise ValueError("far_gap is out of range.")
+        self._check_summary(n_classes)
+        self._check_weights(settings.tol)
+
+    def _check_summary(self, n_classes: int) -> None:
+        if self.summary is None:
+            return
+        sizes = self.summary.get("level", 0), self.summary.get("order", 0)
+        heaviest = self.summary["heaviest"]
+        if any(size not in range(64) for size in sizes) or not 0 <= heaviest < math.inf:
+            raise ValueError("summary_ is out of range.")
+        require_shape("summary_", self.summary["totals"], 3, n_classes)
+
+    def _check_weights(self, tol: float) -> None:
+        if not 0 < self.weights.sum() < math.inf or self.class_factors.min() < 0:
+            raise ValueError("weights_ are out of range.")
+        shares = np.abs(self.weights * self.class_factors[self.labels])
+        if not (shares.all() and shares.sum() < _LARGEST_TOTAL_SHARE):
+            raise ValueError("weights_ do not match the weights of the classes.")
+        noise = self.noise
+        if self.weights.min() < 0 if noise is None else not (noise.at(1.0) > 0 and tol > 0):
+            raise ValueError("weights_ do not match summary_.")
+
+
+def _with_weights_near_one(sample: HeldOutSample) -> HeldOutSample:
+    """Selectors square weights. Scaling by a power of two changes none of their results."""
+    exponent = -math.frexp(sample.sources.weights.max())[1]
+    sources, targets = (
+        replace(rows, weights=np.ldexp(rows.weights, exponent))
+        for rows in (sample.sources, sample.targets)
+    )
+    return replace(sample, sources=sources, targets=targets)
