@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.base import clone
-from sklearn.metrics import log_loss
 
 import spherelearn as sl
 from spherelearn.dask.files import predict_files

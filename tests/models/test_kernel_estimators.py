@@ -11,6 +11,7 @@ from sklearn.preprocessing import Normalizer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import spherelearn as sl
+from spherelearn.samples.rows import Rows
 from tests import referee
 
 CLASSIFIERS = [sl.KernelClassifier, sl.MultiscaleClassifier]
@@ -53,6 +54,17 @@ def test_the_scale_of_the_weights_is_immaterial(rng, kind):
     labels[points[:, 0] > np.median(points[:, 0])] = 0
     small, large = (kind().fit(points, labels, sample_weight=weights * s) for s in (1e-30, 1e30))
     np.testing.assert_allclose(answer(small, points), answer(large, points), atol=1e-5)
+
+
+@pytest.mark.parametrize("kappa", [300, [100, 400]])
+@pytest.mark.parametrize("d", [3, 5])
+def test_leaving_out_a_group_equals_fitting_without_it(rng, kappa, d):
+    points, labels = referee.around(rng, np.eye(d)[0], 0.1, 900), np.arange(900) % 2
+    # Both classes lose the same share of their weight, so the priors need no restoring.
+    rows = Rows(points, labels, np.ones(900), np.arange(900) // 30)
+    found = sl.KernelClassifier(kappa).fit(points, labels).proba_leaving_out(rows, rows)
+    without = sl.KernelClassifier(kappa).fit(points[30:], labels[30:])
+    np.testing.assert_allclose(found[:30], without.predict_proba(points[:30]), atol=3e-6)
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

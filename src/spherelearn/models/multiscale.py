@@ -23,7 +23,6 @@ from spherelearn.models.stored_rows import SumSettings
 from spherelearn.runtime.arrays import Floats, Integers, Seed
 from spherelearn.samples.holding_out import hold_out
 from spherelearn.samples.independence import Independent
-from spherelearn.samples.rows import Rows
 from spherelearn.selection.multiscale_fit import fit_multiscale
 from spherelearn.smoothing.multiscale import LOCATION_KAPPA, MultiscaleRule
 from spherelearn.smoothing.smoother import Smoother
@@ -164,10 +163,7 @@ class MultiscaleClassifier(SmoothingClassifier):
         return replace(self.rule_, kappas=kappas, alphas=alphas)
 
     def _proba_over(self, smoother: Smoother, points: Floats, groups: Integers | None) -> Floats:
-        return self._rule().probabilities(smoother, points, self.priors_)
-
-    def proba_leaving_out(self, sources: Rows, targets: Rows) -> None:
-        return None
+        return self._rule().probabilities(smoother, points, self.priors_, groups)
 
     def _log_scores(self, points: Floats) -> Floats:
         with np.errstate(divide="ignore"):
