@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from functools import partial
+from types import SimpleNamespace
 
 import dask
 import dask.array as da
@@ -15,6 +16,8 @@ from distributed import Client, LocalCluster
 from sklearn.base import clone
 
 import spherelearn as sl
+from spherelearn.cli.partitions import connected
+from spherelearn.dask.cluster import budget
 from spherelearn.dask.files import predict_files
 from spherelearn.tables.columns import Request
 from spherelearn.tables.folders import list_files
@@ -116,6 +119,37 @@ def test_a_worker_killed_mid_run_changes_nothing(client, data, tmp_path):
     disturbed = answers(partitioned(X).map_blocks(die_once, meta=X[:0]))
     assert marker.exists()
     np.testing.assert_array_equal(disturbed, answers(partitioned(X)))
+
+
+@pytest.mark.parametrize(
+    ("stand_in", "message"),
+    [(None, "lacks spherelearn"), (SimpleNamespace(__version__="0.1"), "has spherelearn 0.1,")],
+)
+def test_a_worker_without_this_version_is_named(client, data, tmp_path, stand_in, message):
+    def swap(dask_worker):
+        dask_worker.real_package = __import__("spherelearn")
+        __import__("sys").modules["spherelearn"] = stand_in
+
+    def restore(dask_worker):
+        __import__("sys").modules["spherelearn"] = dask_worker.real_package
+
+    worker, model = next(iter(client.nthreads())), sl.KernelClassifier(5).fit(*data[2:])
+    expected = f"worker {worker} {message}"
+    client.run(swap, workers=[worker])
+    try:
+        with pytest.raises(ValueError, match=expected):
+            sl.dask.fit(sl.KernelDensity(5), partitioned(data[0]))
+        with pytest.raises(ValueError, match=expected):
+            sl.dask.predict(model, partitioned(data[0]))
+        with pytest.raises(ValueError, match=expected), connected(client.scheduler.address, None):
+            pass
+    finally:
+        client.run(restore, workers=[worker])
+
+
+def test_the_default_budget_suits_the_workers(client):
+    limit = min(worker["memory_limit"] for worker in client.scheduler_info()["workers"].values())
+    assert 0 < budget(None) <= limit / 16
 
 
 def test_mistakes_are_named(data):

@@ -61,6 +61,18 @@ def test_classes_may_arrive_one_by_one_and_after_a_file(rng, tmp_path):
     np.testing.assert_allclose(model.predict_proba(-points[:5]).sum(axis=1), 1)
 
 
+@pytest.mark.parametrize("scale", [1e-130, 1e130])
+def test_only_ratios_of_weights_matter_to_batches(rng, scale):
+    points, labels, weights = referee.cap(rng, 9000), np.arange(9000) % 2, rng.random(9000)
+    model = sl.KernelClassifier(30)
+    for rows in np.split(np.arange(9000), 3):
+        model.partial_fit(points[rows], labels[rows], sample_weight=weights[rows] * scale)
+    whole = clone(model).fit(points, labels, weights)
+    assert model.weights_.min() < 0
+    np.testing.assert_allclose(model.predict_proba(points), whole.predict_proba(points), atol=1e-6)
+    np.testing.assert_allclose(model.class_sizes_, whole.class_sizes_)
+
+
 def test_samples_from_a_summary_follow_its_rows(rng):
     points = referee.around(rng, [1, 0.2, 0.1], 0.003, 5000)
     drawn = sl.VonMisesFisher.fit(sl.KernelDensity(400).partial_fit(points).sample(8000, rng=0))

@@ -24,12 +24,12 @@ from spherelearn.models.smoothing_classifier import SmoothingClassifier, classif
 from spherelearn.models.stored_rows import StoredRows, SumSettings
 from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.samples.checks import check_weights, encode, unite_classes
-from spherelearn.samples.holding_out import hold_out
 from spherelearn.samples.independence import Independent
 from spherelearn.samples.rows import Rows
 from spherelearn.selection.classifier_selection import CRITERIA, select_for_classifier
 from spherelearn.selection.curve import Columns
 from spherelearn.selection.plug_in import plug_in_kappas
+from spherelearn.smoothing.counting import shares_of_groups
 from spherelearn.smoothing.kernels import KernelLike, get_kernel
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.smoothing.summary import Summary
@@ -126,7 +126,7 @@ class KernelClassifier(SmoothingClassifier):
         (rows, factors), kappa = self._rows(X, y, sample_weight, groups), self._fixed_kappa()
         if kappa is None and self.kappa != "plug-in":
             scored = None if validation is None else self._validation_rows(*validation)
-            held = self._hold(hold_out(rows, self.is_axial, independent=self.independent), factors)
+            held = self._hold_out(rows, factors)
             self.kappa_, self.cv_results_ = select_for_classifier(
                 str(self.kappa),
                 *(held.smoother, held.sample, held.scales, scored),
@@ -141,7 +141,7 @@ class KernelClassifier(SmoothingClassifier):
             kappas = plug_in_kappas(rows.points, rows.labels, weights, self.priors_, self.is_axial)
             kappa = get_kernel(self.kernel).equivalent_kappa(self.dimension_, kappas)
         self._set_kappa(kappa)
-        self.rows_ = StoredRows.of(rows, factors)
+        self.rows_, self.counts_ = StoredRows.of(rows, factors), shares_of_groups(rows)
         return self
 
     @needs_fixed_kappa
@@ -169,9 +169,12 @@ class KernelClassifier(SmoothingClassifier):
             summary = with_earlier_rows(summary, self.rows_, self.classes_)
         return self.fit_summary(summary)
 
-    def _keep_summary(self, summary: Summary) -> None:
+    @all_or_nothing
+    def fit_summary(self, summary: Summary) -> Self:
+        super().fit_summary(summary)
         if (kappa := self._fixed_kappa()) is not None:
             self._set_kappa(kappa)
+        return self
 
     def _sum_settings(self) -> SumSettings:
         return SumSettings(self.kernel, self.is_axial, self.tol, self.n_jobs)

@@ -21,12 +21,10 @@ from spherelearn.models.schema import SavedState
 from spherelearn.models.smoothing_classifier import SmoothingClassifier, classifier_schema
 from spherelearn.models.stored_rows import SumSettings
 from spherelearn.runtime.arrays import Floats, Integers, Seed
-from spherelearn.samples.holding_out import hold_out
 from spherelearn.samples.independence import Independent
 from spherelearn.selection.multiscale_fit import fit_multiscale
 from spherelearn.smoothing.multiscale import LOCATION_KAPPA, MultiscaleRule
 from spherelearn.smoothing.smoother import Smoother
-from spherelearn.smoothing.summary import Summary
 
 
 def _equal_factors(priors: Floats, class_weights: Floats) -> Floats:
@@ -79,12 +77,14 @@ class MultiscaleClassifier(SmoothingClassifier):
     """
 
     schema = classifier_schema(_equal_factors).plus(
-        *("counts_", "location_alpha_", "importances_"),
+        *("location_alpha_", "importances_"),
         records={"rule_": MultiscaleRule},
         from_format={1: _gather_rule},
     )
 
     _class_factors = staticmethod(_equal_factors)
+
+    counts_: Floats
 
     def __init__(
         self,
@@ -114,11 +114,10 @@ class MultiscaleClassifier(SmoothingClassifier):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Keep the rows and learn which widths to trust. A group's rows are left out together."""
-        rows, factors = self._rows(X, y, sample_weight, groups)
-        held = self._hold(hold_out(rows, self.is_axial, independent=self.independent), factors)
+        held = self._hold_out(*self._rows(X, y, sample_weight, groups))
         fitted = fit_multiscale(held.smoother, held.sample, held.scales)
         self.rule_, self.location_alpha_ = fitted.rule, fitted.location_alpha
-        self.counts_, self.importances_ = held.sample.counts, fitted.importances
+        self.importances_ = fitted.importances
         return self
 
     def _sum_settings(self) -> SumSettings:
@@ -126,10 +125,6 @@ class MultiscaleClassifier(SmoothingClassifier):
 
     def _fixed_kappa(self) -> None:
         return None
-
-    def _keep_summary(self, summary: Summary) -> None:
-        assert summary.counts is not None
-        self.counts_ = summary.counts
 
     @property
     def kappas_(self) -> Floats:
@@ -183,5 +178,3 @@ class MultiscaleClassifier(SmoothingClassifier):
         require_shape("alphas_", rule.alphas, len(rule.alphas))
         if not (levels and rule.alphas.min() > 0 and 1 <= self.power_ < 1e3):
             raise ValueError("alphas_ or power_ are out of range.")
-        if self.counts_.min() <= 0:
-            raise ValueError("counts_ are out of range.")

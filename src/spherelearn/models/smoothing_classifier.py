@@ -13,19 +13,27 @@ from spherelearn.models.holding_rows import HoldsRows, with_stored_rows
 from spherelearn.models.kernel_batches import store_summary, summarise_rows
 from spherelearn.models.kernel_density import KernelDensity
 from spherelearn.models.probing import rows_of
-from spherelearn.models.schema import Schema
-from spherelearn.models.stored_rows import training_rows
+from spherelearn.models.schema import SavedState, Schema
+from spherelearn.models.stored_rows import Selection, training_rows
 from spherelearn.models.summarising import FitsSummaries
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.holding_out import hold_out
 from spherelearn.samples.rows import Rows
+from spherelearn.smoothing.counting import observation_counts
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.smoothing.summary import Summary, class_totals
+
+
+def _without_counts(state: SavedState) -> None:
+    state.fitted.setdefault("counts_", None)
 
 
 def classifier_schema(class_factors: Callable[[Floats, Floats], Floats]) -> Schema:
     """What a `SmoothingClassifier` with these class factors saves."""
     return with_stored_rows(
-        DirectionalClassifier.schema.plus("class_sizes_"),
+        DirectionalClassifier.schema.plus(
+            "class_sizes_", "counts_", from_format={1: _without_counts}
+        ),
         lambda fitted: class_factors(fitted["priors_"], fitted["class_weights_"]),
     )
 
@@ -37,17 +45,16 @@ class SmoothingClassifier(HoldsRows, FitsSummaries, DirectionalClassifier):
     ----------
     class_sizes_ : array of shape (classes,)
         The number of equally weighted rows that each class is worth.
+    counts_ : array of shape (rows,), or None
+        The independent observations that each of `points_` is worth, if that has been found.
     """
 
     class_sizes_: Floats
+    counts_: Floats | None
 
     @abstractmethod
     def _fixed_kappa(self) -> float | Floats | None:
         """The kappa or kappas that the settings give, or None if smoothing is to be chosen."""
-
-    @abstractmethod
-    def _keep_summary(self, summary: Summary) -> None:
-        """Set the model's own attributes, once the rows of `summary` have been stored."""
 
     @abstractmethod
     def _proba_over(self, smoother: Smoother, points: Floats, groups: Integers | None) -> Floats:
@@ -69,6 +76,12 @@ class SmoothingClassifier(HoldsRows, FitsSummaries, DirectionalClassifier):
         self.class_sizes_ = np.maximum(sizes, 1.0)
         return rows, self._class_factors(self.priors_, self.class_weights_)
 
+    def _hold_out(self, rows: Rows, class_factors: Floats) -> Selection:
+        """Keep the rows, so that the smoothing can be chosen by leaving out each observation."""
+        sample = hold_out(rows, self.is_axial, independent=self.independent)
+        self.counts_ = observation_counts(sample)
+        return self._hold(sample, class_factors)
+
     @property
     def needs_sample(self) -> bool:
         return self._fixed_kappa() is None
@@ -83,14 +96,15 @@ class SmoothingClassifier(HoldsRows, FitsSummaries, DirectionalClassifier):
         self._set_classes(summary.classes, weights, round(rows.sum()), more_may_come=is_exact)
         if (self.priors_ == 0)[weights > 0].any():
             raise ValueError("A summary cannot leave out a class whose prior is 0. Drop its rows.")
-        if summary.counts is not None:  # Thinned rows say no more than so many rows can.
-            sizes = np.minimum(sizes, np.bincount(summary.rows.labels, summary.counts, len(sizes)))
-        self.class_sizes_ = np.maximum(sizes, 1.0)
+        if summary.counts is None:
+            self.class_sizes_, self.counts_ = np.maximum(sizes, 1.0), None
+        else:  # Thinned rows are trusted no further than the sample that they replace.
+            trusted = len(self.weights_) if self.counts_ is None else self.counts_.sum()
+            self.counts_ = summary.counts * min(trusted / summary.counts.sum(), 1.0)
         self.dimension_ = summary.rows.points.shape[1]
         self.n_features_in_ = from_points(np.eye(1, self.dimension_), self.coordinates).shape[1]
         factors = self._class_factors(self.priors_, weights)
         self.rows_ = store_summary(summary, factors, None if is_exact else self.rows_)
-        self._keep_summary(summary)
         return self
 
     def proba_at(self, points: Floats) -> Floats:
@@ -125,3 +139,7 @@ class SmoothingClassifier(HoldsRows, FitsSummaries, DirectionalClassifier):
             raise ValueError("priors_ do not add up to one.")
         self._check_settings()
         self.rows_.check(self.dimension_, len(self.classes_), self._sum_settings())
+        if self.counts_ is not None:
+            require_shape("counts_", self.counts_, len(self.weights_))
+            if self.counts_.min() <= 0:
+                raise ValueError("counts_ are out of range.")
