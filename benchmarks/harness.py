@@ -35,6 +35,9 @@ def check(name, value, *, at_least=None, at_most=None, detail=""):
         verdict = f"target >= {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
     if at_most is not None:
         verdict = f"target <= {at_most:g}: {'met' if value <= at_most else 'MISSED'}"
+    if at_least is not None and at_most is not None:
+        is_met = at_least <= value <= at_most
+        verdict = f"target {at_least:g} to {at_most:g}: {'met' if is_met else 'MISSED'}"
     print(f"{name:<62} {value:>10.4g}  {verdict:<24} {detail}", flush=True)
 
 

@@ -4,16 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spherelearn.evaluation import folds
-from spherelearn.evaluation.neighbours import neighbours_rule
+from spherelearn.evaluation.neighbours import poll_neighbours
 from spherelearn.evaluation.sample import Sample
-from spherelearn.evaluation.scoring import cross_validate, majority_rule
+from spherelearn.evaluation.scoring import cross_validate, guess_majority
 from spherelearn.geometry.nearest import nearest_rows
-from spherelearn.models.fisher import FisherDiscriminant
 from tests.referee import uniform
 
 
 def sample_of(X, y, weights=None, groups=None, times=None, **keywords):
-    return Sample.read(FisherDiscriminant(**keywords), X, y, weights, groups, times)
+    return Sample.read(X, y, weights, groups, times, **keywords)
 
 
 @given(st.lists(st.integers(2, 30), min_size=2, max_size=5), st.integers(1, 3), st.integers(2, 6))
@@ -72,7 +71,7 @@ def test_known_locations_are_in_the_training_rows(rng):
 
 def test_thinning_keeps_copies_together_and_heavy_ties_in_proportion(rng):
     places = np.append(np.tile(np.arange(1, 2001), 2), np.zeros(4000, int))
-    thin = sample_of(uniform(rng, 2001)[places], places == 0).thinned(1000, rng)
+    thin = sample_of(uniform(rng, 2001)[places], places == 0).for_folds(1000, rng)
     assert thin.labels.mean() == pytest.approx(0.5, abs=0.08)
     assert np.count_nonzero(np.bincount(thin.locations.index) == 1) <= 1
 
@@ -96,7 +95,7 @@ def test_scores_match_scikit_learn_and_copies_do_not_shrink_their_errors(rng):
 
 def test_held_out_rows_follow_the_priors(rng):
     sample = sample_of(uniform(rng, 100), np.arange(100) < 10, priors=[0.3, 0.7])
-    scores = cross_validate(majority_rule, sample, folds.stratified_folds(sample, 5, rng))
+    scores = cross_validate(guess_majority, sample, folds.stratified_folds(sample, 5, rng))
     assert scores.measures["error"] == pytest.approx(0.3)
 
 
@@ -115,7 +114,7 @@ def test_the_neighbours_baseline_is_as_good_as_a_tuned_scikit_learn_one(rng):
 
     points = uniform(rng, 3000)
     labels = rng.random(3000) < 0.5 + 0.45 * np.sin(6 * points[:, 0])
-    ours = neighbours_rule(sample_of(points[:1000], labels[:1000]), points[1000:])
+    ours = poll_neighbours(sample_of(points[:1000], labels[:1000]), points[1000:])
     peers = [
         KNeighborsClassifier(k).fit(points[:1000], labels[:1000]).predict_proba(points[1000:])
         for k in (5, 15, 45, 135)

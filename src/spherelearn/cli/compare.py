@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spherelearn.cli.console import print_json, print_table, say
+from spherelearn.cli.independence import IndependentOption, print_bands
 from spherelearn.cli.options import (
     Data,
     InputOptions,
@@ -39,7 +40,7 @@ def _cell(row: dict[str, float], column: str) -> str:
     return " ± ".join(format(v, _COLUMNS[column][1]) for v in values if not math.isnan(v)) or "-"
 
 
-def _show(comparison: "Comparison") -> None:
+def _show(comparison: "Comparison", table: "Table") -> None:
     result = comparison.to_dict()
     columns = [column for column in _COLUMNS if column in result["models"]["majority"]]
     print_table(
@@ -49,6 +50,9 @@ def _show(comparison: "Comparison") -> None:
     say()
     for sentence in filter(None, [result["reason"], *result["notes"]]):
         say(sentence)
+    if comparison.models and len(bands := comparison.error_by_distance(comparison.best)) > 1:
+        say(f"The error of {comparison.best} depends on how far a row is from the data:")
+        print_bands(bands, table.coordinates, table.period)
 
 
 def _require_times(table: "Table", column: str) -> None:
@@ -86,6 +90,7 @@ def command(
         int | None, typer.Option(metavar="N", help="Use a random sample of at most N rows.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="The seed of the folds.")] = 0,
+    independent: IndependentOption = "auto",
     as_json: Json = False,
 ) -> None:
     """Cross-validate every model that suits the data, and two baselines."""
@@ -106,6 +111,7 @@ def command(
         sample_weight=table.weights,
         groups=None if forward else table.groups,
         times=table.groups if forward else None,
+        independent=independent,
         blocks=blocks,
         folds=folds,
         models=MODELS if models is None else [name.strip() for name in models.split(",")],
@@ -117,4 +123,4 @@ def command(
     if as_json:
         print_json(comparison.to_dict())
     else:
-        _show(comparison)
+        _show(comparison, table)

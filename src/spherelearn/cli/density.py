@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spherelearn.cli.console import notify
+from spherelearn.cli.independence import IndependentOption
 from spherelearn.cli.options import Data, InputOptions, Kappa, Output, input_options, parse_kappa
 from spherelearn.cli.picture_options import (
     Centre,
@@ -38,10 +39,11 @@ def command(
     centre: Centre = None,
     show_data: ShowData = True,
     dpi: Dpi = 200,
+    independent: IndependentOption = "auto",
 ) -> None:
     """Estimate a density: at each row (.csv, .xlsx...), on a grid (.nc) or as a picture (.png)."""
     from spherelearn import plot
-    from spherelearn.io.atomic import check_writable
+    from spherelearn.io.atomic import check_model_destination, check_writable
     from spherelearn.io.export_grid import GRID_SUFFIXES, save_grid
     from spherelearn.io.model_file import save
     from spherelearn.io.predictions import predict_file
@@ -58,8 +60,10 @@ def command(
     if as_values and str(data) == "-" == str(at or data):
         raise ValueError("Standard input can be read only once. Give the rows to score with --at.")
     check_writable(output, data, at or data)
+    if ending == ".model":
+        check_model_destination(output)
 
-    model = _fit(data, reading, kappa)
+    model = _fit(data, reading, kappa, independent)
     if as_values:
         # The column options describe the training table, whose names the model remembers.
         request = (reading if at is None else InputOptions()).request()
@@ -78,14 +82,20 @@ def command(
     notify(f"Wrote {output}.")
 
 
-def _fit(data: Path, reading: InputOptions, kappa: str | None) -> "KernelDensity":
+def _fit(
+    data: Path, reading: InputOptions, kappa: str | None, independent: IndependentOption
+) -> "KernelDensity":
     from spherelearn.models.kernel_density import KernelDensity
     from spherelearn.tables.memory import remember
 
     table = reading.read(data)
     given = parse_kappa(kappa)
-    model = KernelDensity("likelihood" if given is None else given, **table.convention)
+    model = KernelDensity(
+        "likelihood" if given is None else given, independent=independent, **table.convention
+    )
     model.fit(table.X, sample_weight=table.weights, groups=table.groups)
+    if model.independent_ is not None and model.independent_.is_news:
+        notify(str(model.independent_))
     remember(model, table.plan, None)
     notify(f"Kernel width {width_line(widths_of(model)[0])}.")
     return model

@@ -8,6 +8,7 @@ import typer
 
 from spherelearn.cli.console import notify, print_json, say
 from spherelearn.cli.fit_files import fit_to_files
+from spherelearn.cli.independence import IndependentOption, print_bands
 from spherelearn.cli.options import (
     Data,
     InputOptions,
@@ -28,6 +29,7 @@ from spherelearn.cli.partitions import (
     is_partitioned,
 )
 from spherelearn.cli.widths import width_line, widths_of
+from spherelearn.models.catalogue import MODELS
 
 if TYPE_CHECKING:
     from spherelearn.evaluation.choice import Choice
@@ -47,8 +49,11 @@ def _print_summary(choice: "Choice", widths: list[dict[str, Any]]) -> None:
     error = "not known" if math.isnan(choice.error) else f"{choice.error:.2%}"
     baseline = f"{choice.majority_error:.2%} for the majority rule"
     say(f"Cross-validated error: {error}, against {baseline}.")
+    if choice.model.priors is not None:
+        say("Both are averages of the classes' own errors, weighted by their priors.")
     if choice.error_at_known_locations is not None:
         say(f"At locations already in the data: {choice.error_at_known_locations:.2%}.")
+    print_bands(choice.error_by_distance, choice.model.coordinates, choice.model.period)
 
 
 def _fit_to_table(
@@ -74,20 +79,27 @@ def command(
     reading: InputOptions,
     model: Annotated[
         str,
-        typer.Option(metavar="NAME", help="auto, multiscale, kernel, kent, fisher or bingham."),
+        typer.Option(metavar="NAME", help=f"auto, or one of {', '.join(MODELS)}."),
     ] = "auto",
     kappa: Kappa = None,
     priors: Priors = None,
+    independent: IndependentOption = "auto",
     as_json: Json = False,
     scheduler: Scheduler = None,
     workers: Workers = None,
     memory: Memory = DEFAULT_MEGABYTES,
 ) -> None:
     """Fit a classifier, say how well it does, and save it."""
-    from spherelearn.io.atomic import check_writable
+    from spherelearn.io.atomic import check_model_destination, check_writable
 
     check_writable(output, data, label)
-    settings = {"name": model, "kappa": parse_kappa(kappa), "priors": parse_priors(priors)}
+    check_model_destination(output)
+    settings = {
+        "name": model,
+        "kappa": parse_kappa(kappa),
+        "priors": parse_priors(priors),
+        "independent": independent,
+    }
     if is_partitioned(data, scheduler, workers):
         from spherelearn.tables.folders import list_files
 
@@ -101,6 +113,7 @@ def command(
 
     save(choice.model, output)
     widths = widths_of(choice.model)
+    notify(choice.method)
     if as_json:
         print_json({**choice.to_dict(), "widths": widths, "rows": rows, "file": output})
     else:

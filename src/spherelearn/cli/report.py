@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spherelearn.cli.console import notify
+from spherelearn.cli.independence import IndependentOption
 from spherelearn.cli.options import (
     Data,
     InputOptions,
@@ -34,7 +35,12 @@ def command_line(data: Path, **options: Any) -> str:
 
 @input_options()
 def command(
-    data: Data, label: Label, output: Output, reading: InputOptions, priors: Priors = None
+    data: Data,
+    label: Label,
+    output: Output,
+    reading: InputOptions,
+    priors: Priors = None,
+    independent: IndependentOption = "auto",
 ) -> None:
     """Write one web page: the groups, the tests, the best model, its map and its diagnostics."""
     from spherelearn.io.atomic import check_writable
@@ -49,7 +55,8 @@ def command(
     from spherelearn.plot.report import save_report
 
     rows = {"sample_weight": table.weights, "groups": table.groups, **table.convention}
-    choice = fit_model("auto", table.X, table.y, priors=shares, **rows)
-    line = command_line(data, label=label, **asdict(reading), priors=priors, output=output)
-    save_report(table, choice, output, line)
+    choice = fit_model("auto", table.X, table.y, priors=shares, independent=independent, **rows)
+    options = {"priors": priors, "independent": None if independent == "auto" else independent}
+    line = command_line(data, label=label, **asdict(reading), **options, output=output)
+    save_report(table, choice, output, line, independent)
     notify(f"Wrote {output}.")

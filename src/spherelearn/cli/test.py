@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from spherelearn.cli.console import notify, print_json, print_table, say
+from spherelearn.cli.independence import IndependentOption
 from spherelearn.cli.options import Data, InputOptions, Json, OptionalLabel, input_options
 
 if TYPE_CHECKING:
@@ -46,23 +47,39 @@ def command(
         int, typer.Option(metavar="N", min=1, help="The number of permutations.")
     ] = 999,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="The random seed.")] = 0,
+    independent: IndependentOption = "auto",
+    keep_polarity: Annotated[
+        bool, typer.Option("--keep-polarity", help="Do not bring mixed polarities to one.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Test whether groups differ, in their mean directions or in any way."""
-    from spherelearn.tables.replicates import average_replicates
+    from spherelearn.tables.replicates import prepare_for_tests
 
     if label is None and not reversal:
         raise ValueError("Name the column of groups with --label, or ask for --reversal.")
-    table, notes = average_replicates(reading.read(data, label=label))
+    table = reading.read(data, label=label)
+    if table.groups is not None and len(set(table.groups)) > len(
+        set(() if table.y is None else table.y)
+    ):
+        independent = "rows"  # Each site is one observation.
+    table, notes = prepare_for_tests(table, "keep" if reversal or keep_polarity else "auto")
     for note in notes:
         notify(note)
     if reversal:
-        _test_reversal(table, seed, as_json)
+        _test_reversal(table, independent, seed, as_json)
     else:
-        _test_groups(table, method, permutations, seed, as_json)
+        _test_groups(table, independent, method, permutations, seed, as_json)
 
 
-def _test_groups(table: "Table", method: str, permutations: int, seed: int, as_json: bool) -> None:
+def _test_groups(
+    table: "Table",
+    independent: IndependentOption,
+    method: str,
+    permutations: int,
+    seed: int,
+    as_json: bool,
+) -> None:
     from spherelearn.inference.distribution_test import distribution_test
     from spherelearn.inference.mean_test import mean_test
     from spherelearn.inference.summary import summarise_groups
@@ -72,6 +89,7 @@ def _test_groups(table: "Table", method: str, permutations: int, seed: int, as_j
     if len(set(table.y)) == len(table.y):
         raise ValueError("The label is different in each row. Choose a column whose values repeat.")
     sample: dict[str, Any] = {"X": table.X, "y": table.y, **table.convention}
+    sample |= {"independent": independent, "polarity": "keep"}
     means = mean_test(**sample, method=method, n_permutations=permutations, rng=seed)
     groups = [_describe(group, table) for group in summarise_groups(**sample)]
     overall = distribution_test(**sample, n_permutations=permutations, rng=seed)
@@ -84,6 +102,7 @@ def _test_groups(table: "Table", method: str, permutations: int, seed: int, as_j
         print_json(
             {
                 "coordinates": table.coordinates,
+                "independent": vars(means.independent_),
                 "groups": groups,
                 "mean_test": means.to_dict(),
                 "distribution_test": {"statistic": overall.statistic, "pvalue": overall.pvalue},
@@ -137,6 +156,8 @@ def _number(value: float | None) -> str:
 
 
 def _print_groups(groups: list[dict[str, Any]], table: "Table") -> None:
+    from spherelearn.inference.verdict import FISHER_KEY
+
     # Enough decimals to resolve the smallest cone.
     cones = [group["cone"] for group in groups if group["cone"]]
     decimals = max(1, 1 - math.floor(math.log10(min(cones, default=1))))
@@ -150,12 +171,22 @@ def _print_groups(groups: list[dict[str, Any]], table: "Table") -> None:
         return shown + (", ..." if len(values) > _MOST_SHOWN_COMPONENTS else "")
 
     centre = "principal axis" if table.axial and table.coordinates != "planes" else "mean"
-    header = ["group", "n", _heading(centre, table.coordinates), "kappa", "95% cone"]
+    # Fisher's cone goes with his k, which exists for vectors on the sphere.
+    has_k = any(group["k"] is not None for group in groups)
+    is_reduced = any(group["observations"] < group["n"] - 0.5 for group in groups)
+    header = ["group", "n", *["independent"] * is_reduced, _heading(centre, table.coordinates)]
+    header += [*(["R", "k"] if has_k else ["kappa"]), "95% cone"]
     has_ellipses = any(group["ellipse"] for group in groups)
     rows = []
     for group in groups:
-        row = [group["label"], group["n"], direction(group["mean"])]
-        row += [_number(group["kappa"]), _number(group["cone"])]
+        row = [group["label"], group["n"], *[f"{group['observations']:.0f}"] * is_reduced]
+        row.append(direction(group["mean"]))
+        row += (
+            [f"{group['resultant']:.4f}", _number(group["k"])]
+            if has_k
+            else [_number(group["kappa"])]
+        )
+        row.append(_number(group["cone"]))
         if ellipse := group["ellipse"]:
             size = f"{_number(ellipse['major'])} x {_number(ellipse['minor'])}"
             row += [size, direction(ellipse["major_axis"])]
@@ -166,6 +197,7 @@ def _print_groups(groups: list[dict[str, Any]], table: "Table") -> None:
         header += ["95% ellipse", _heading("major axis", _axis_coordinates(table))]
     print_table(header, rows)
     say(f"Cones{' and ellipses' if has_ellipses else ''} are half-angles in degrees.")
+    say(FISHER_KEY if has_k else "Kappa is the maximum-likelihood concentration.")
 
 
 def _print_pairs(means: "MeanTest") -> None:
@@ -185,18 +217,19 @@ def _print_pairs(means: "MeanTest") -> None:
     )
 
 
-def _test_reversal(table: "Table", seed: int, as_json: bool) -> None:
+def _test_reversal(
+    table: "Table", independent: IndependentOption, seed: int, as_json: bool
+) -> None:
     from spherelearn.inference.reversal_test import FEWEST_ROWS, reversal_test
     from spherelearn.inference.verdict import quote_pvalue
 
     if table.axial:
         raise ValueError("Axes have no polarity, so --reversal needs vectors.")
-    watson = reversal_test(table.X, table.y, coordinates=table.coordinates, rng=seed)
+    options: dict[str, Any] = {"coordinates": table.coordinates, "independent": independent}
+    watson = reversal_test(table.X, table.y, rng=seed, **options)
     bootstrap = None
     if min(watson.sizes) >= FEWEST_ROWS["bootstrap"]:
-        bootstrap = reversal_test(
-            table.X, table.y, "bootstrap", coordinates=table.coordinates, rng=seed
-        )
+        bootstrap = reversal_test(table.X, table.y, "bootstrap", rng=seed, **options)
     if as_json:
         print_json({"watson": watson.to_dict(), "bootstrap": bootstrap and bootstrap.to_dict()})
         return

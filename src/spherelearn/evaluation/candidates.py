@@ -55,6 +55,7 @@ class Candidate:
             training.classes[training.labels],
             training.weights,
             training.groups,
+            training.independent,
             priors=None if training.priors is None else training.priors[present],
             axial=training.axial,
         )

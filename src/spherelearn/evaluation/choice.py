@@ -14,17 +14,20 @@ from spherelearn.evaluation.candidates import (
     Candidate,
     candidates_for,
     describe_fallback,
+    models_for_auto,
 )
 from spherelearn.evaluation.comparison import KNOWN, Comparison
+from spherelearn.evaluation.distance_bands import DistanceBand
 from spherelearn.evaluation.folds import stratified_folds
+from spherelearn.evaluation.own_error import own_error, own_error_at_known_locations
 from spherelearn.evaluation.sample import Sample
-from spherelearn.evaluation.scoring import majority_rule
+from spherelearn.evaluation.scoring import guess_majority
 from spherelearn.geometry.coordinates import Coordinates
 from spherelearn.models.base import DirectionalClassifier, Priors
-from spherelearn.models.multiscale import MultiscaleClassifier
 from spherelearn.runtime.arrays import Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
+from spherelearn.samples.independence import Independence, Independent
 
 _Fit: TypeAlias = Callable[[Candidate], DirectionalClassifier]
 _log = logging.getLogger("spherelearn")
@@ -33,7 +36,10 @@ _FOLDS = 5
 _MOST_ROWS = 50_000
 _MOST_ROWS_IN_HIGH_DIMENSIONS = 4000
 # Further folds are skipped once this many rows have been held out.
-_ENOUGH_SCORED = 2000
+_ENOUGH_TO_CHOOSE = 2000
+_ENOUGH_TO_MEASURE, _FOLDS_TO_MEASURE, _MOST_ROWS_TO_MEASURE = 10_000, 10, 200_000
+# With fewer observations, the rows that set a model's widths would flatter it.
+_FEWEST_TO_LEAVE_OUT = 500
 
 
 @dataclass(frozen=True)
@@ -46,12 +52,18 @@ class Choice:
         Fitted to all the rows.
     name, reason : str
     comparison : Comparison
-        The cross-validation behind the figures; its `notes` say how it was done.
+        The cross-validation that chose the model; its `notes` say how it was done.
     error, majority_error : float
-        Cross-validated error rates; `error` is NaN if the model cannot be fitted to the folds.
-        Where rows repeat, they are the rates at new locations.
+        The held-out error rate of `model`, and that of always guessing the commonest class.
+        `error` is NaN if it cannot be measured. Where rows repeat, they are for new locations.
     error_at_known_locations : float or None
         None unless rows repeat.
+    error_by_distance : list of DistanceBand
+        `error` in a few bands of distance to the nearest training row.
+    method : str
+        How `error` was measured.
+    independent_ : Independence
+        Which rows counted as one observation.
     """
 
     model: DirectionalClassifier
@@ -61,6 +73,12 @@ class Choice:
     error: float
     majority_error: float
     error_at_known_locations: float | None
+    error_by_distance: list[DistanceBand]
+    method: str
+
+    @property
+    def independent_(self) -> Independence:
+        return self.comparison.independent_
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the fitted model, as plain values."""
@@ -70,6 +88,9 @@ class Choice:
             "error": self.error,
             "majority_error": self.majority_error,
             "error_at_known_locations": self.error_at_known_locations,
+            "error_by_distance": [vars(band) for band in self.error_by_distance],
+            "method": self.method,
+            "independent": vars(self.independent_),
             "comparison": self.comparison.to_dict(),
         }
 
@@ -86,14 +107,15 @@ def fit_model(
     axial: bool = False,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    independent: Independent = "auto",
     rng: Seed = 0,
 ) -> Choice:
-    """Fit the model `name` to all the rows, and cross-validate it.
+    """Fit the model `name` to all the rows, and measure its error on held-out rows.
 
-    `name` is "multiscale", "kernel", "kent", "fisher", "bingham", or "auto" for the one with the
-    least cross-validated log-loss. Giving `kappa` implies "kernel". The other arguments are those
-    of `compare`, of which this runs a shorter form: on at most 50,000 rows (4,000 in four or more
-    dimensions), and only until 2,000 rows have been held out.
+    `name` is a model's name, such as "multiscale" or "kent", or "auto" for the one with the least
+    cross-validated log-loss. Giving `kappa` implies "kernel". The other arguments are those of
+    `compare`, of which the choice runs a shorter form: on at most 50,000 rows (4,000 in four or
+    more dimensions), and only until 2,000 rows have been held out.
     """
     if name not in ("auto", *MODELS):
         raise ValueError(f"The model must be one of auto, {', '.join(MODELS)}, not {name!r}.")
@@ -105,14 +127,20 @@ def fit_model(
         "period": period,
         "axial": axial,
     }
-    whole = Sample.read(MultiscaleClassifier(**convention), X, y, sample_weight, groups)
-    comparison = _start_comparison(whole, own_stream("folds", rng))
+    whole = Sample.read(X, y, sample_weight, groups, independent=independent, **convention)
+    generator = own_stream("folds", rng)
+    most = _MOST_ROWS if whole.points.shape[1] <= 3 else _MOST_ROWS_IN_HIGH_DIMENSIONS
+    sample = whole.for_folds(most, generator)
+    comparison = _start_comparison(whole, sample, _FOLDS, _ENOUGH_TO_CHOOSE, generator)
+    if whole.independence.is_news:
+        _log.info("%s", whole.independence)
 
     def fit(form: Candidate) -> DirectionalClassifier:
-        return form.fit(X, y, sample_weight, groups, **convention)
+        return form.fit(X, y, sample_weight, groups, independent, **convention)
 
-    if name == "auto" and kappa is None:
-        model = _fit_best(comparison, fit)
+    is_auto = name == "auto" and kappa is None
+    if is_auto:
+        model = _fit_best(comparison, models_for_auto(sample), fit)
         name, reason = comparison.best, comparison.reason
     else:
         reason = "A kappa was given." if name == "auto" else "It was asked for."
@@ -121,23 +149,52 @@ def fit_model(
         comparison.add(name, [form])
     if name in comparison.left_out:
         _log.warning("%s cannot be cross-validated. %s", name, comparison.left_out[name])
-    for note in comparison.shortcuts:
-        _log.info("%s", note)
+    choice, loss = _measured(model, name, reason, comparison, whole, generator)
+    # Detail that is lost in a sample may show in all the rows. In many dimensions, looking is slow.
+    may_lose_detail = is_auto and comparison.is_thinned and whole.points.shape[1] <= 3
+    if may_lose_detail and name != "multiscale" and "multiscale" in comparison.models:
+        finer = fit(comparison.models["multiscale"])
+        reason = f"Fitted to all the rows, it does better than {name}, which led on a sample."
+        rival, rival_loss = _measured(finer, "multiscale", reason, comparison, whole, generator)
+        if rival_loss < loss - 2 * comparison.measure(name, "log_loss_se"):
+            return rival
+    return choice
+
+
+def _measured(
+    model: DirectionalClassifier,
+    name: str,
+    reason: str,
+    comparison: Comparison,
+    whole: Sample,
+    rng: np.random.Generator,
+) -> tuple[Choice, float]:
+    """The choice of a fitted model with its own error, and its log-loss."""
     comparison.add_known_locations(name)
-    known = comparison.measure(name, f"error_{KNOWN}")
-    return Choice(
-        model,
-        name,
-        reason,
-        comparison,
-        comparison.measure(name, "error"),
-        comparison.measure("majority", "error"),
-        None if math.isnan(known) else known,
-    )
+    known: float | None = comparison.measure(name, f"error_{KNOWN}")
+    known = None if known is None or math.isnan(known) else known
+    is_large = comparison.is_thinned or whole.independence.observations >= _FEWEST_TO_LEAVE_OUT
+    if is_large and (own := own_error(model, whole)):
+        shares = whole.class_weights * whole.tilt
+        majority = float(1 - shares.max() / shares.sum())
+        known = None if known is None else own_error_at_known_locations(model, whole)
+        method = "The error is the fitted model's own, with each observation left out in turn."
+        figures = own.error, majority, known, own.bands, method
+        return Choice(model, name, reason, comparison, *figures), own.log_loss
+    folds = comparison
+    if name in comparison.models and comparison.n_scored < whole.independence.rows:
+        sample = whole.for_folds(_MOST_ROWS_TO_MEASURE, rng)
+        folds = _start_comparison(whole, sample, _FOLDS_TO_MEASURE, _ENOUGH_TO_MEASURE, rng)
+        folds.add(name, [comparison.models[name]])
+    error, majority = (folds.measure(each, "error") for each in (name, "majority"))
+    bands = folds.error_by_distance(name) if name in folds.models else []
+    method = f"The error is from {folds.scheme}."
+    choice = Choice(model, name, reason, comparison, error, majority, known, bands, method)
+    return choice, folds.measure(name, "log_loss")
 
 
-def _fit_best(comparison: Comparison, fit: _Fit) -> DirectionalClassifier:
-    for name in track(MODELS, "Comparing models", len(MODELS)):
+def _fit_best(comparison: Comparison, names: list[str], fit: _Fit) -> DirectionalClassifier:
+    for name in track(names, "Comparing models", len(names)):
         comparison.add(name, candidates_for(name))
     while True:
         best = comparison.best
@@ -161,13 +218,13 @@ def _fit_first_possible(
         return fallback, model
 
 
-def _start_comparison(whole: Sample, rng: np.random.Generator) -> Comparison:
-    most = _MOST_ROWS if whole.points.shape[1] <= 3 else _MOST_ROWS_IN_HIGH_DIMENSIONS
-    sample = whole.thinned(most, rng)
-    folds = stratified_folds(sample, _FOLDS, rng)
+def _start_comparison(
+    whole: Sample, sample: Sample, count: int, enough: int, rng: np.random.Generator
+) -> Comparison:
+    folds = stratified_folds(sample, count, rng, whole.independence.kind == "tracks")
     # Groups differ so much that one fold of them is no guide.
     if sample.groups is None:
-        folds = folds.first(_ENOUGH_SCORED)
-    comparison = Comparison(sample, folds, len(whole), rng)
-    comparison.add("majority", [majority_rule])
+        folds = folds.first(enough)
+    comparison = Comparison(sample, folds, whole.independence, rng)
+    comparison.add("majority", [guess_majority])
     return comparison

@@ -9,15 +9,15 @@ from numpy.typing import ArrayLike
 from spherelearn.evaluation.candidates import MODELS, candidates_for
 from spherelearn.evaluation.comparison import BLOCKS, Comparison
 from spherelearn.evaluation.folds import forward_folds, spatial_folds, stratified_folds
-from spherelearn.evaluation.neighbours import neighbours_rule
+from spherelearn.evaluation.neighbours import poll_neighbours
 from spherelearn.evaluation.sample import Sample
-from spherelearn.evaluation.scoring import Rule, majority_rule
+from spherelearn.evaluation.scoring import Learner, guess_majority
 from spherelearn.geometry.coordinates import Coordinates
 from spherelearn.models.base import Priors
-from spherelearn.models.multiscale import MultiscaleClassifier
 from spherelearn.runtime.arrays import Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
+from spherelearn.samples.independence import Independent
 
 __all__ = ["Comparison", "compare"]
 
@@ -37,6 +37,7 @@ def compare(
     axial: bool = False,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    independent: Independent = "auto",
     times: ArrayLike | None = None,
     blocks: int | None = None,
     folds: int = 5,
@@ -48,8 +49,8 @@ def compare(
 ) -> Comparison:
     """Cross-validated error, log-loss and Brier score of each model and of two baselines.
 
-    Folds are stratified, and keep the copies of a location together unless the directions lie on a
-    recording grid. Places (``coordinates="latlon"``) are also scored under spatial blocks.
+    Folds are stratified, and keep the rows of one observation together. Places
+    (``coordinates="latlon"``) are also scored under spatial blocks.
 
     Parameters
     ----------
@@ -57,13 +58,15 @@ def compare(
         As for any classifier.
     groups : array of shape (n,), optional
         Hold out whole groups, such as sites.
+    independent : "auto", "rows" or "locations"
+        Which rows are one observation. ``"auto"`` finds copies, near-copies and tracks.
     times : array of shape (n,), optional
         Numbers or dates. Predict each period from the earlier ones.
     blocks : int, optional
         Hold out whole regions, having cut the data into this many.
     folds : int
     models : sequence of str
-        Any of "multiscale", "kernel", "kent", "fisher" and "bingham".
+        Names such as "multiscale", "kernel" and "kent". By default, all that suit the data.
     kappa : optional
         The `kappa` of the kernel model.
     max_rows : int, optional
@@ -79,27 +82,29 @@ def compare(
     names = [models] if isinstance(models, str) else list(dict.fromkeys(models))
     if not names or not set(names) <= set(MODELS):
         raise ValueError(f"Choose models from {', '.join(MODELS)}, not {names}.")
-    reader = MultiscaleClassifier(priors, coordinates=coordinates, period=period, axial=axial)
-    whole = Sample.read(reader, X, y, sample_weight, groups, times)
+    convention: dict[str, Any] = {"coordinates": coordinates, "period": period, "axial": axial}
+    whole = Sample.read(
+        X, y, sample_weight, groups, times, priors=priors, independent=independent, **convention
+    )
     generator = own_stream("folds", rng)
     most = _MOST_ROWS if whole.points.shape[1] <= 3 else _MOST_ROWS_IN_HIGH_DIMENSIONS
-    sample = whole.thinned(max_rows or most, generator)
+    sample = whole.for_folds(max_rows or most, generator)
     if sample.times is not None:
         main = forward_folds(sample.times, folds)
     elif blocks is not None:
         main = spatial_folds(sample, folds, blocks, generator)
     else:
-        main = stratified_folds(sample, folds, generator)
-    comparison = Comparison(sample, main, len(whole), generator)
+        main = stratified_folds(sample, folds, generator, whole.independence.kind == "tracks")
+    comparison = Comparison(sample, main, whole.independence, generator)
 
     regional = None
     n_blocks = min(_BLOCKS, sample.locations.count // _FEWEST_LOCATIONS_A_BLOCK)
     if coordinates == "latlon" and times is None and blocks is None and n_blocks >= 2:
         regional = spatial_folds(sample, folds, n_blocks, generator)
-    entries: dict[str, Sequence[Rule]] = {
+    entries: dict[str, Sequence[Learner]] = {
         **{name: candidates_for(name, kappa) for name in names},
-        "neighbours": [neighbours_rule],
-        "majority": [majority_rule],
+        "neighbours": [poll_neighbours],
+        "majority": [guess_majority],
     }
     for name, forms in track(entries.items(), "Comparing models", len(entries)):
         comparison.add(name, forms)

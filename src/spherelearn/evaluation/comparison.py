@@ -1,29 +1,29 @@
-"""The results of cross-validating several rules on one sample, gathered one rule at a time."""
+"""The results of cross-validating several learners on one sample, one at a time."""
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spherelearn.evaluation.candidates import Candidate, describe_fallback, why_unsuited
-from spherelearn.evaluation.folds import Folds, has_revisits, known_location_folds
+from spherelearn.evaluation.distance_bands import DistanceBand, distance_bands
+from spherelearn.evaluation.folds import Folds, known_location_folds
 from spherelearn.evaluation.sample import Sample
-from spherelearn.evaluation.scoring import Rule, Scores, cross_validate
+from spherelearn.evaluation.scoring import Learner, Scores, cross_validate, most_scored
+from spherelearn.geometry.distances import angle_between
+from spherelearn.geometry.nearest import nearest_rows
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.independence import Independence
+from spherelearn.samples.thresholds import FEWEST
 
 KNOWN = "at_known_locations"
 BLOCKS = "in_spatial_blocks"
 
-# With fewer locations than this, each visited several times, new rows will revisit them too.
-_FEW_LOCATIONS = 10
+# With few locations, each visited this often, new rows will revisit them too.
 _SEVERAL_VISITS = 3
-# An error rate from fewer repeated rows would mislead, unless they are much of a small table.
-_FEWEST_REPEATS = 20
-_MOST_SCORED = 50_000
-# Every rule's held-out probabilities are kept, so many classes mean fewer rows.
-_MOST_PROBABILITIES = 2**22
 
 
 class Comparison:
@@ -35,11 +35,15 @@ class Comparison:
         The class of each class number.
     scheme : str
         How the rows were divided.
+    independent_ : Independence
+        Which rows counted as one observation.
     left_out : dict
         The reason for each model that is not in the table.
     """
 
-    def __init__(self, sample: Sample, folds: Folds, n_rows: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sample: Sample, folds: Folds, independent: Independence, rng: np.random.Generator
+    ) -> None:
         if not folds.splits or not folds.splits[0][0].size:
             raise ValueError(
                 "Nothing can be held out, because every row has the same group, block or time. "
@@ -47,37 +51,39 @@ class Comparison:
             )
         self.classes, self.scheme = sample.classes, folds.description
         self.left_out: dict[str, str] = {}
-        self._rules: dict[str, Rule] = {}
-        self._most_scored = min(_MOST_SCORED, _MOST_PROBABILITIES // len(sample.classes))
-        self._sample, self._n_rows, self._rng = sample, n_rows, rng
+        self._learners: dict[str, Learner] = {}
+        self._most_scored = most_scored(len(sample.classes))
+        self._sample, self.independent_, self._rng = sample, independent, rng
         self._folds = folds.capped(self._most_scored, rng)
         self._scores: dict[str, Scores] = {}
         self._rows: dict[str, dict[str, float]] = {}
         self._fallbacks: list[str] = []
         self._further: dict[str, Folds] = {}
         count, self._known = sample.locations.count, None
-        if has_revisits(sample) and len(sample) - count >= min(_FEWEST_REPEATS, len(sample) / 10):
+        # An error rate from a few repeated rows would mislead, unless they are much of the table.
+        is_common = len(sample) - count >= min(2 * FEWEST, len(sample) / FEWEST)
+        if is_common and sample.observations.kind == "locations":
             self._known = known_location_folds(sample, 5, rng)
         self._by_known = (
             folds.target == "at new locations"
-            and count < _FEW_LOCATIONS
+            and count < FEWEST
             and len(sample) >= _SEVERAL_VISITS * count
         )
 
-    def add(self, name: str, forms: Sequence[Rule]) -> None:
+    def add(self, name: str, forms: Sequence[Learner]) -> None:
         """Cross-validate the first of `forms` that can be fitted, or record why none can."""
         if why := why_unsuited(name, self._sample):
             return self.leave_out(name, why)
         failures = []
-        for rule in forms:
+        for learner in forms:
             try:
-                self._scores[name] = cross_validate(rule, self._sample, self._folds)
+                self._scores[name] = cross_validate(learner, self._sample, self._folds)
             except ValueError as failure:
                 failures.append(str(failure))
                 continue
-            self._rules[name], self._rows[name] = rule, dict(self._scores[name].measures)
-            if failures and isinstance(rule, Candidate):
-                self._fallbacks.append(describe_fallback(name, rule, failures[0]))
+            self._learners[name], self._rows[name] = learner, dict(self._scores[name].measures)
+            if failures and isinstance(learner, Candidate):
+                self._fallbacks.append(describe_fallback(name, learner, failures[0]))
             if self._by_known:
                 self.add_known_locations(name)
             return None
@@ -86,18 +92,18 @@ class Comparison:
     def leave_out(self, name: str, why: str) -> None:
         """Keep a model out of the table."""
         self.left_out[name] = why
-        for record in (self._rules, self._rows, self._scores):
+        for record in (self._learners, self._rows, self._scores):
             record.pop(name, None)
 
     def add_folds(self, name: str, suffix: str, folds: Folds) -> None:
-        """Score a rule of the table under other folds too, in columns that end with `suffix`."""
+        """Score a learner of the table under other folds too, in columns that end with `suffix`."""
         if name not in self._rows or f"error_{suffix}" in self._rows[name]:
             return
         if suffix not in self._further:
             self._further[suffix] = folds.capped(self._most_scored, self._rng)
         try:
             measures = cross_validate(
-                self._rules[name], self._sample, self._further[suffix]
+                self._learners[name], self._sample, self._further[suffix]
             ).measures
         except ValueError:
             measures = {}
@@ -105,7 +111,7 @@ class Comparison:
             self._rows[name][f"{measure}_{suffix}"] = measures.get(measure, math.nan)
 
     def add_known_locations(self, name: str) -> None:
-        """Where rows repeat, score a rule of the table at locations that it was trained on."""
+        """Where rows repeat, score a learner of the table at locations that it was trained on."""
         if self._known is not None:
             self.add_folds(name, KNOWN, self._known)
 
@@ -127,8 +133,10 @@ class Comparison:
     @property
     def models(self) -> dict[str, Candidate]:
         """The models, without the baselines, best first."""
-        rules = {name: self._rules[name] for name in self._ordered()}
-        return {name: rule for name, rule in rules.items() if isinstance(rule, Candidate)}
+        learners = {name: self._learners[name] for name in self._ordered()}
+        return {
+            name: learner for name, learner in learners.items() if isinstance(learner, Candidate)
+        }
 
     @property
     def best(self) -> str:
@@ -152,13 +160,24 @@ class Comparison:
         return reason
 
     @property
+    def is_thinned(self) -> bool:
+        """Whether only a sample of the rows was used."""
+        return len(self._sample) < self.independent_.rows
+
+    @property
+    def n_scored(self) -> int:
+        """The number of held-out rows behind each score."""
+        return self._folds.n_scored
+
+    @property
     def shortcuts(self) -> list[str]:
         """Those of the `notes` that tell of rows left unused."""
         notes = []
-        if len(self._sample) < self._n_rows:
+        if self.is_thinned:
             notes.append(
                 f"To save time, cross-validation drew {len(self._sample):,} of the "
-                f"{self._n_rows:,} rows at random. Kernel models do better with all of them."
+                f"{self.independent_.rows:,} rows at random. "
+                "Kernel models do better with all of them."
             )
         if self._folds.n_scored < len(self._sample):
             notes.append(f"The scores are those of {self._folds.n_scored:,} held-out rows.")
@@ -168,6 +187,8 @@ class Comparison:
     def notes(self) -> list[str]:
         """Sentences to read with the table."""
         notes = [f"Cross-validation used {self.scheme}.", *self.shortcuts]
+        if self.independent_.is_news:
+            notes.insert(0, str(self.independent_))
         notes += [
             f"Scores {folds.target} are from {folds.description} ({folds.n_scored:,} rows)."
             for folds in self._further.values()
@@ -184,16 +205,37 @@ class Comparison:
 
     def held_out(self, name: str) -> tuple[Integers, Floats]:
         """The true class numbers of the held-out rows, and the probabilities a model gave them."""
+        scores = self._scores_of(name)
+        return scores.labels, scores.probabilities
+
+    def error_by_distance(self, name: str) -> list[DistanceBand]:
+        """A model's error in a few bands of distance to the nearest training row."""
+        scores = self._scores_of(name)
+        return distance_bands(self._degrees_to_training, scores.wrong, scores.weights)
+
+    def _scores_of(self, name: str) -> Scores:
         if name not in self._scores:
             raise ValueError(f"{name!r} is not in the table, which has {', '.join(self._scores)}.")
-        return self._scores[name].labels, self._scores[name].probabilities
+        return self._scores[name]
+
+    @cached_property
+    def _degrees_to_training(self) -> Floats:
+        points, axial = self._sample.points, self._sample.axial
+        nearest = [
+            train[nearest_rows(points[train], points[test], axial=axial)[:, 0]]
+            for train, test in self._folds.splits
+        ]
+        return angle_between(points[self._folds.scored], points[np.hstack(nearest)], axial=axial)
 
     def to_dict(self) -> dict[str, Any]:
-        """The results as plain values."""
+        """The results as plain values. The error by distance is the best model's."""
+        bands = self.error_by_distance(self.best) if self.models else []
         return {
             "best": self.best if self.models else None,
             "reason": self.reason if self.models else None,
             "scheme": self.scheme,
+            "independent": vars(self.independent_),
+            "error_by_distance": [vars(band) for band in bands],
             "models": {name: dict(self._rows[name]) for name in self._ordered()},
             "left_out": dict(self.left_out),
             "notes": self.notes,

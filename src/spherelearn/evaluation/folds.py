@@ -9,7 +9,8 @@ import numpy as np
 from spherelearn.evaluation.sample import Sample
 from spherelearn.geometry.nearest import nearest_rows
 from spherelearn.runtime.arrays import Integers
-from spherelearn.samples.locations import first_rows
+from spherelearn.samples.holding_out import join_groups
+from spherelearn.samples.locations import first_rows, ranks_within
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Folds:
     def n_scored(self) -> int:
         """The number of test rows in all."""
         return sum(test.size for _, test in self.splits)
+
+    @property
+    def scored(self) -> Integers:
+        """The test rows of each split in turn."""
+        return np.concatenate([test for _, test in self.splits])
 
     def first(self, n_scored: int) -> Self:
         """Only as many splits as it takes to test `n_scored` rows."""
@@ -62,14 +68,6 @@ def _renumber(values: Integers) -> Integers:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _rank_within(keys: Integers, rng: np.random.Generator) -> Integers:
-    """Number the rows of each key 0, 1, ... in random order."""
-    order = np.argsort(keys + rng.random(keys.size) / 2)
-    ranks = np.empty_like(keys)
-    ranks[order] = np.arange(keys.size) - keys[order].searchsorted(keys[order])
-    return ranks
-
-
 def _deal(
     sample: Sample, units: Integers, count: int, rng: np.random.Generator
 ) -> list[tuple[Integers, Integers]]:
@@ -90,40 +88,42 @@ def _deal(
     ]
 
 
-def has_revisits(sample: Sample) -> bool:
-    """Whether rows repeat a location for some reason other than rounding."""
-    return sample.locations.has_repeats and sample.locations.grid_step is None
+_KEPT_TOGETHER = {
+    "rows": ("", "on new rows"),
+    "grid": (", row by row because the directions lie on a recording grid", "on new rows"),
+    "locations": (", with the copies of a location in one fold", "at new locations"),
+    "near-copies": (", with near-copies in one fold", "at new locations"),
+    "tracks": (", each track in one fold", "on new tracks"),
+    "groups": (", each group in one fold", "in new groups"),
+}
 
 
-def stratified_folds(sample: Sample, count: int, rng: np.random.Generator) -> Folds:
-    """Random folds that keep together each group or, without groups, the copies of a location.
+def stratified_folds(
+    sample: Sample, count: int, rng: np.random.Generator, are_tracks: bool = False
+) -> Folds:
+    """Random folds that keep together each group or, without groups, each observation.
 
     On a recording grid new rows will fall on the old nodes, so rows are dealt one by one.
     """
-    locations = sample.locations
-    units, detail, target = np.arange(len(sample)), "", "on new rows"
+    found = sample.observations
+    kind, units = found.kind, found.index
     if sample.groups is not None:
-        units, target = _renumber(sample.groups), "in new groups"
-        detail = ", each group in one fold"
-    elif has_revisits(sample) and locations.count > 1:
-        units, target = locations.index, "at new locations"
-        detail = ", with the copies of a location in one fold"
-    elif locations.grid_step is not None:
-        detail = ", row by row because the directions lie on a recording grid"
-        if locations.copies > 1:
-            alike = _renumber(locations.index * len(sample.classes) + sample.labels)
-            units = _renumber(alike * len(sample) + _rank_within(alike, rng) // locations.copies)
+        kind = "tracks" if are_tracks else "groups"
+        units = _renumber(join_groups(sample.groups, found))
+    elif found.count == 1:
+        kind, units = "rows", np.arange(len(sample))
+    detail, target = _KEPT_TOGETHER[kind]
     splits = _deal(sample, units, count, rng)
     return Folds(splits, units, f"{len(splits)} stratified folds{detail}", target)
 
 
 def spatial_folds(sample: Sample, count: int, blocks: int, rng: np.random.Generator) -> Folds:
     """Folds of whole blocks: the regions nearest to each of `blocks` of the data's locations."""
-    distinct = first_rows(sample.locations.index, sample.locations.count)
+    distinct = sample.locations.first
     centres = sample.points[rng.choice(distinct, min(blocks, distinct.size), replace=False)]
     nearest = nearest_rows(centres, sample.points, axial=sample.axial)[:, 0]
-    if sample.groups is not None:
-        nearest = nearest[first_rows(sample.groups, sample.groups.max() + 1)[sample.groups]]
+    together = sample.observations.index if sample.groups is None else sample.groups
+    nearest = nearest[first_rows(together, together.max() + 1)[together]]
     units = _renumber(nearest)
     splits = _deal(sample, units, count, rng)
     description = f"{len(splits)} folds of {units.max() + 1} spatial blocks"
@@ -146,7 +146,7 @@ def forward_folds(times: Integers, count: int) -> Folds:
 
 def known_location_folds(sample: Sample, count: int, rng: np.random.Generator) -> Folds:
     """One split that tests repeats, up to a fold's worth, of locations that stay in training."""
-    spare = np.flatnonzero(_rank_within(sample.locations.index, rng) > 0)
+    spare = np.flatnonzero(ranks_within(sample.locations.index, rng.random(len(sample))) > 0)
     test = np.sort(rng.permutation(spare)[: math.ceil(len(sample) / count)])
     splits = [(np.delete(np.arange(len(sample)), test), test)]
     description = "rows whose location stays in the training data"

@@ -14,7 +14,6 @@ from spherelearn.evaluation.scoring import SMALLEST_PROBABILITY
 from spherelearn.geometry.nearest import nearest_rows
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.streams import own_stream
-from spherelearn.samples.locations import first_rows
 
 _COUNTS = np.array([1, 2, 3, 5, 8, 12, 20, 32, 50, 80, 128])
 _RANK_POWERS = np.array([0.0, 1.0, 2.0])
@@ -28,7 +27,7 @@ def _ballot(training: Sample, points: Floats, count: int) -> tuple[csr_array, In
     index, n_locations = training.locations.index, training.locations.count
     weights = training.weights / training.weights.mean()
     votes = csr_array((weights, (index, training.labels)), (n_locations, len(training.classes)))
-    sources = training.points[first_rows(index, n_locations)]
+    sources = training.points[training.locations.first]
     return votes, nearest_rows(sources, points, min(count, n_locations), training.axial)
 
 
@@ -51,7 +50,7 @@ def _tune(sample: Sample) -> tuple[float, int, float]:
     return _RANK_POWERS[power], _COUNTS[count], _SHRINKAGES[shrinkage]
 
 
-def neighbours_rule(training: Sample, points: Floats) -> Floats:
+def poll_neighbours(training: Sample, points: Floats) -> Floats:
     """Class probabilities from the votes of the nearest training locations."""
     power, count, shrinkage = _tune(training)
     votes, near = _ballot(training, points, count)

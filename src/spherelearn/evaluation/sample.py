@@ -7,67 +7,91 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spherelearn.models.base import DirectionalClassifier
+from spherelearn.geometry.coordinates import AXIAL_COORDINATES
+from spherelearn.models.base import Priors, checked_rows
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.samples.checks import encode
+from spherelearn.samples.checks import encode, total_by
+from spherelearn.samples.independence import (
+    Independence,
+    Independent,
+    Observations,
+    check_independent,
+    find_observations,
+)
 from spherelearn.samples.locations import Locations, find_locations
-
-# Thinning keeps or drops the copies of a location together, up to this many.
-_FEW_COPIES = 10
+from spherelearn.samples.rows import Rows
+from spherelearn.samples.thresholds import FEWEST
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Unit rows with positive weights, and class, group and time numbers.
+class Sample(Rows):
+    """Rows with positive weights, and all that a model must be told in order to fit them.
 
     `priors` is None where the classes' shares stand for them.
     """
 
-    points: Floats
-    labels: Integers
-    weights: Floats
-    groups: Integers | None
     times: Integers | None
     classes: NDArray[Any]
     priors: Floats | None
     axial: bool
+    independent: Independent
 
     @classmethod
     def read(
         cls,
-        reader: DirectionalClassifier,
         X: ArrayLike,
         y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        groups: ArrayLike | None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        *,
+        priors: Priors = None,
+        coordinates: str = "unit",
+        period: float = 360,
+        axial: bool = False,
+        independent: Independent = "auto",
     ) -> Self:
-        """Check and convert the input exactly as the unfitted `reader` would."""
-        points, labels, weights = reader._training_data(X, y, sample_weight)
+        """Check and convert the input as a classifier would."""
+        check_independent(independent)
+        checked = checked_rows(X, y, sample_weight, coordinates, period, priors)
+        count = len(checked.points)
         sample = cls(
-            points,
-            labels,
-            weights,
-            None if groups is None else encode(groups, len(points), "group")[1],
-            None if times is None else _time_order(times, len(points)),
-            reader.classes_,
-            None if reader.priors is None else reader.priors_,
-            reader.is_axial,
+            checked.points,
+            checked.labels,
+            checked.weights,
+            None if groups is None else encode(groups, count, "group")[1],
+            None if times is None else _time_order(times, count),
+            checked.classes,
+            None if priors is None else checked.priors,
+            axial or coordinates in AXIAL_COORDINATES,
+            independent,
         )
-        return sample if weights.all() else sample.take(np.flatnonzero(weights))
+        return sample if checked.weights.all() else sample.take(np.flatnonzero(checked.weights))
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @cached_property
+    def observations(self) -> Observations:
+        """Which rows are one observation, whatever the groups say."""
+        return find_observations(
+            self.points, self.labels, self.weights, self.axial, self.independent
+        )
 
     @cached_property
     def locations(self) -> Locations:
         """Which rows are copies of one location."""
         return find_locations(self.points, self.axial)
 
+    @property
+    def independence(self) -> Independence:
+        """What counts as one observation."""
+        return self.observations.independence(self.groups)
+
     @cached_property
     def class_weights(self) -> Floats:
         """The total weight of each class, absent ones included."""
-        return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
+        return total_by(self.labels, self.weights, len(self.classes))
 
     @cached_property
     def tilt(self) -> Floats:
@@ -79,23 +103,34 @@ class Sample:
 
     def take(self, rows: Integers) -> Self:
         """These rows alone; the classes keep their numbers."""
-        return replace(
-            self,
-            points=self.points[rows],
-            labels=self.labels[rows],
-            weights=self.weights[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            times=None if self.times is None else self.times[rows],
-        )
+        return replace(super().take(rows), times=None if self.times is None else self.times[rows])
 
-    def thinned(self, count: int, rng: np.random.Generator) -> Self:
-        """At most `count` rows at random, with repeats as common as before."""
-        if len(self) <= count:
-            return self
-        index = self.locations.index
-        few = np.bincount(index)[index] <= _FEW_COPIES
-        lots = np.where(few, rng.random(self.locations.count)[index], rng.random(len(self)))
-        return self.take(np.sort(np.argpartition(lots, count)[:count]))
+    def for_folds(self, most: int, rng: np.random.Generator) -> Self:
+        """At most `most` rows at random, with counts written out and repeats as common as before.
+
+        Their order does not depend on the present one. Tracks become groups.
+        """
+        found, sample = self.observations, self
+        if found.kind == "tracks" and self.groups is None:
+            sample = replace(self, groups=found.index)
+        elif found.kind == "rows":  # The folds need not be searched again.
+            sample = replace(self, independent="rows")
+        order = found.canonical_order(self.weights)
+        if found.counts.max() > 1:
+            counts = found.counts[order].astype(np.int64)
+            if counts.sum() > most:
+                counts = rng.multinomial(most, counts / counts.sum())
+            order = order.repeat(counts)
+            return replace(sample.take(order), weights=np.ones(len(order)))
+        if len(order) > most:
+            lots = rng.random(len(order))
+            if not found.by_row:
+                units = found.index[order]
+                is_small = np.bincount(units)[units] <= FEWEST
+                lots = np.where(is_small, rng.random(found.count)[units], lots)
+            order = order[np.sort(lots.argpartition(most)[:most])]
+        sample = sample.take(order)
+        return replace(sample, weights=sample.weights / sample.weights.max())
 
 
 def _time_order(times: ArrayLike, n_rows: int) -> Integers:

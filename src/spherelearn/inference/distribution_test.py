@@ -13,14 +13,15 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.geometry.widths import Width
+from spherelearn.inference.polarity import Polarity
+from spherelearn.inference.tested_rows import NamedRows, independent_rows
 from spherelearn.runtime.arrays import Floats, Integers, Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import spans
-from spherelearn.samples.checks import encode
-from spherelearn.samples.locations import find_locations, first_rows
+from spherelearn.samples.independence import Independence, Independent
+from spherelearn.samples.locations import find_locations
 
 MAX_GROUPS = 1000
 MAX_PERMUTATIONS = 1_000_000
@@ -49,6 +50,8 @@ class DistributionTest:
     n_permutations : int
     note : str or None
         Says so if nearby rows were pooled.
+    independent_ : Independence
+        Which rows counted as one observation.
     """
 
     statistic: float
@@ -56,6 +59,7 @@ class DistributionTest:
     width: Width
     n_permutations: int
     note: str | None
+    independent_: Independence
 
 
 def distribution_test(
@@ -65,31 +69,35 @@ def distribution_test(
     coordinates: str = "unit",
     period: float = 360,
     axial: bool = False,
+    independent: Independent = "auto",
+    groups: ArrayLike | None = None,
+    polarity: Polarity = "auto",
     n_permutations: int = 999,
     rng: Seed = 0,
 ) -> DistributionTest:
-    """Test whether two or more groups of independent rows share one distribution.
+    """Test whether two or more groups of rows share one distribution.
 
     Five kernel widths are tried, from the spread of the data to the spacing of its rows, and the
     p-value allows for that choice. Among more than 512 locations (fewer with many groups), each row
     is moved to the nearest of a random few. The test is still exact and still uses every row, but
-    cannot see differences finer than those cells.
+    cannot see differences finer than those cells. The other arguments are those of `mean_test`.
     """
     if not isinstance(n_permutations, Integral) or not 1 <= n_permutations <= MAX_PERMUTATIONS:
         raise ValueError(
             f"n_permutations must be from 1 to {MAX_PERMUTATIONS:,}, not {n_permutations!r}."
         )
-    points, axial = to_points(X, coordinates, period), axial or coordinates in AXIAL_COORDINATES
-    groups, labels = encode(y, len(points))
-    if not 2 <= len(groups) <= MAX_GROUPS:
-        raise ValueError(f"The test takes from 2 to {MAX_GROUPS:,} groups, not {len(groups):,}.")
+    named = NamedRows.read(X, y, coordinates, period, axial, polarity, groups)
+    n_groups, axial = len(named.names), named.axial
+    if not 2 <= n_groups <= MAX_GROUPS:
+        raise ValueError(f"The test takes from 2 to {MAX_GROUPS:,} groups, not {n_groups:,}.")
+    points, labels, found = independent_rows(named.rows, axial, independent, in_order=False)
     generator = own_stream("distribution test", rng)
-    centres, cells, note = _cells(points, len(groups), axial, generator)
+    centres, cells, note = _cells(points, n_groups, axial, generator)
     if len(centres) == 1:
-        return DistributionTest(0.0, 1.0, Width(math.inf), n_permutations, note)
-    table = np.bincount(labels * len(centres) + cells, minlength=len(groups) * len(centres))
+        return DistributionTest(0.0, 1.0, Width(math.inf), n_permutations, note, found)
+    table = np.bincount(labels * len(centres) + cells, minlength=n_groups * len(centres))
     kappas, grams = _kernels(centres, axial)
-    values = _discrepancies(table.reshape(len(groups), -1), grams, n_permutations, generator)
+    values = _discrepancies(table.reshape(n_groups, -1), grams, n_permutations, generator)
     # The observed labels are standardised as one of the shuffles, which keeps the test exact.
     spreads = values.std(axis=0)
     spreads[spreads <= _ROUNDING * values.max(axis=0)] = np.inf
@@ -97,7 +105,7 @@ def distribution_test(
     largest = scores.max(axis=1)
     pvalue = float(np.mean(largest >= largest[0] - math.sqrt(_ROUNDING)))
     width = Width.from_kappa(kappas[scores[0].argmax()])
-    return DistributionTest(float(largest[0]), pvalue, width, n_permutations, note)
+    return DistributionTest(float(largest[0]), pvalue, width, n_permutations, note, found)
 
 
 def _cells(
@@ -107,7 +115,7 @@ def _cells(
     from spherelearn.geometry.nearest import nearest_rows
 
     locations = find_locations(points, axial)
-    distinct = points[first_rows(locations.index, locations.count)]
+    distinct = points[locations.first]
     most = _MOST_CELLS if points.shape[1] <= 3 else _MOST_CELLS_IN_HIGH_DIMENSIONS
     most = min(most, max(_COUNTS_IN_A_TABLE // n_groups, _FEWEST_CELLS))
     if locations.count <= most:

@@ -5,14 +5,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.mean_directions import MeanDirections
 from spherelearn.distributions.statistics import ClassStatistics
-from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
-from spherelearn.samples.checks import check_weights, encode
 
 _MOST_MATRIX_ENTRIES = 30_000_000
 
@@ -34,31 +31,14 @@ class Groups:
     matrices: bool = True
 
     @classmethod
-    def read(
-        cls,
-        X: ArrayLike,
-        y: ArrayLike,
-        coordinates: str,
-        period: float,
-        axial: bool,
-        sample_weight: ArrayLike | None = None,
+    def of(
+        cls, points: Floats, labels: Integers, names: list[Any], axial: bool, **fields: Any
     ) -> Self:
-        """Check and convert a user's arguments."""
-        points = to_points(X, coordinates, period)
-        weights = check_weights(sample_weight, len(points))
-        names, labels = encode(y, len(points))
-        axial = axial or coordinates in AXIAL_COORDINATES
+        """Groups of unit rows, with the angles of axes on the circle doubled."""
         doubled = axial and points.shape[1] == 2
         if doubled:
             points = (points.view(np.complex128) ** 2).view(np.float64)
-        return cls(
-            points,
-            labels,
-            names.tolist(),
-            axial and not doubled,
-            2 if doubled else 1,
-            None if sample_weight is None else weights,
-        )
+        return cls(points, labels, names, axial and not doubled, 2 if doubled else 1, **fields)
 
     @property
     def dimension(self) -> int:

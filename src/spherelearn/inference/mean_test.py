@@ -14,10 +14,13 @@ from spherelearn.geometry.distances import angle_between
 from spherelearn.inference import mean_statistics
 from spherelearn.inference.groups import Groups
 from spherelearn.inference.mean_permutation import permutation_test
+from spherelearn.inference.polarity import Polarity
+from spherelearn.inference.tested_rows import NamedRows, independent_rows
 from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import spans
+from spherelearn.samples.independence import Independence, Independent
 
 METHODS = ("welch", "hotelling", "likelihood-ratio", "watson-williams", "permutation")
 MOST_GROUPS = 10_000
@@ -43,6 +46,8 @@ class MeanTest:
     pairwise : pandas.DataFrame
         A row for each pair of groups: first, second, angle, statistic, pvalue and
         adjusted_pvalue (Holm's), with NaN for what is withheld. Empty beyond 50 groups.
+    independent_ : Independence
+        Which rows counted as one observation.
     reason : str or None
     """
 
@@ -51,11 +56,13 @@ class MeanTest:
     pvalue: float | None
     angle: float | None
     pairwise: pd.DataFrame = field(repr=False, compare=False)
+    independent_: Independence
     reason: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain values."""
-        return {**vars(self), "pairwise": self.pairwise.to_dict("records")}
+        pairwise = self.pairwise.to_dict("records")
+        return {**vars(self), "pairwise": pairwise, "independent_": vars(self.independent_)}
 
 
 def mean_test(
@@ -66,6 +73,9 @@ def mean_test(
     coordinates: str = "unit",
     period: float = 360,
     axial: bool = False,
+    independent: Independent = "auto",
+    groups: ArrayLike | None = None,
+    polarity: Polarity = "auto",
     corrected: bool | None = None,
     n_permutations: int = 999,
     rng: Seed = 0,
@@ -82,6 +92,12 @@ def mean_test(
         groups with one kappa. "permutation" takes any number of rows and dimensions.
     coordinates, period, axial
         How the rows of X are written, and whether x and -x are the same.
+    independent : "auto", "rows" or "locations"
+        Which rows are one observation. ``"auto"`` finds copies, near-copies and tracks.
+    groups : array of shape (n,), optional
+        The site or track of each row, which then counts once. It overrides `independent`.
+    polarity : "auto" or "keep"
+        With ``coordinates="decinc"``, ``"auto"`` brings groups of mixed polarity to one.
     corrected : bool, optional
         Whether to apply the small-sample factor of "likelihood-ratio" (by default, yes) or the
         low-concentration factor of "watson-williams" (by default, no).
@@ -99,20 +115,24 @@ def mean_test(
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
     if n_permutations < 1:
         raise ValueError(f"n_permutations must be 1 or more, not {n_permutations!r}.")
-    groups = Groups.read(X, y, coordinates, period, axial)
-    n_groups = len(groups.names)
+    named = NamedRows.read(X, y, coordinates, period, axial, polarity, groups)
+    n_groups = len(named.names)
     if not 2 <= n_groups <= MOST_GROUPS:
         raise ValueError(
             f"A test needs from 2 to {MOST_GROUPS:,} groups, but the label gives {n_groups:,}. "
             "Choose another column."
         )
-    if groups.axial and method in ("likelihood-ratio", "watson-williams"):
+    points, labels, found = independent_rows(
+        named.rows, named.axial, independent, in_order=method == "permutation"
+    )
+    compared = Groups.of(points, labels, named.names, named.axial)
+    if compared.axial and method in ("likelihood-ratio", "watson-williams"):
         raise ValueError(
             f'"{method}" averages vectors, which is wrong for axes. '
             'Use "welch", "hotelling" or "permutation", which compare principal axes.'
         )
     test = _Test(
-        replace(groups, matrices=_uses_matrices(method, groups)),
+        replace(compared, matrices=_uses_matrices(method, compared)),
         method,
         method == "likelihood-ratio" if corrected is None else corrected,
         n_permutations,
@@ -124,7 +144,7 @@ def mean_test(
     pairwise = test.pairwise((statistic, pvalue))
     if reason and pairwise["pvalue"].notna().any():
         reason += " The pairwise table still tests the other groups."
-    return MeanTest(method, statistic, pvalue, test.widest_angle(), pairwise, reason)
+    return MeanTest(method, statistic, pvalue, test.widest_angle(), pairwise, found, reason)
 
 
 def _fewest_rows(dimension: int) -> int:

@@ -11,12 +11,15 @@ from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.geometry.distances import angle_between
 from spherelearn.geometry.transport import length
+from spherelearn.inference.tested_rows import independent_rows
 from spherelearn.inference.verdict import LEVEL
 from spherelearn.runtime.arrays import Floats, Integers, Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import spans
 from spherelearn.samples.checks import encode
+from spherelearn.samples.independence import Independence, Independent
+from spherelearn.samples.rows import Rows
 
 # McFadden and McElhinny (1990): the critical angle below which a pass earns each grade.
 _GRADES = ((5.0, "A"), (10.0, "B"), (20.0, "C"), (np.inf, "indeterminate"))
@@ -41,7 +44,9 @@ class ReversalTest:
         Whether a common mean stands at the 5% level.
     angle : float
         Degrees between the two means, once one is flipped.
-    sizes : the number of rows of each polarity
+    sizes : the number of independent rows of each polarity
+    independent_ : Independence
+        Which rows counted as one observation.
     critical_value, critical_angle : float or None
         The V, and the angle, at which the test would just fail. None for the bootstrap.
     grade : "A", "B", "C", "indeterminate" or None
@@ -56,6 +61,7 @@ class ReversalTest:
     passed: bool
     angle: float
     sizes: tuple[int, int]
+    independent_: Independence
     critical_value: float | None = None
     critical_angle: float | None = None
     grade: str | None = None
@@ -63,7 +69,7 @@ class ReversalTest:
 
     def to_dict(self) -> dict[str, Any]:
         """The result by field name."""
-        return dict(vars(self))
+        return {**vars(self), "independent_": vars(self.independent_)}
 
 
 def reversal_test(
@@ -72,6 +78,8 @@ def reversal_test(
     method: str = "watson",
     *,
     coordinates: str = "unit",
+    independent: Independent = "auto",
+    groups: ArrayLike | None = None,
     n_simulations: int = 5000,
     rng: Seed = 0,
 ) -> ReversalTest:
@@ -87,6 +95,8 @@ def reversal_test(
         or Tauxe's comparison of bootstrap intervals, which does not assume Fisher samples.
     coordinates : str
         How the rows of X are written, usually "decinc".
+    independent, groups
+        Which rows are one observation, as for `mean_test`.
     n_simulations, rng
         The number of simulated or resampled data sets, and their seed.
 
@@ -105,6 +115,9 @@ def reversal_test(
     if points.shape[1] != 3 or coordinates in AXIAL_COORDINATES:
         raise ValueError('The reversal test needs vectors on the sphere, as coordinates="decinc".')
     labels = _polarities(points, y)
+    sites = None if groups is None else encode(groups, len(points), "group")[1]
+    rows = Rows(points, labels, np.ones(len(points)), sites)
+    points, labels, found = independent_rows(rows, False, independent, method == "bootstrap")
     points[labels == 1] *= -1
     statistics = ClassStatistics.of(points, labels, 2, matrices=False)
     sizes, means = statistics.weights, statistics.means
@@ -138,7 +151,7 @@ def reversal_test(
         resampled = [_resample(points[labels == side], n_simulations, generator) for side in (0, 1)]
         pvalue, details = _overlap(np.sort(resampled, axis=1))
     angle, counts = float(angle_between(*means)), (int(sizes[0]), int(sizes[1]))
-    return ReversalTest(method, statistic, pvalue, pvalue > LEVEL, angle, counts, **details)
+    return ReversalTest(method, statistic, pvalue, pvalue > LEVEL, angle, counts, found, **details)
 
 
 def _polarities(points: Floats, y: ArrayLike | None) -> Integers:

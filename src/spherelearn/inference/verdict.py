@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from spherelearn.inference.mean_test import MeanTest
 
 LEVEL = 0.05
+FISHER_KEY = "R is the length of the resultant, and k is Fisher's precision, (n - 1) / (n - R)."
 
 
 def format_pvalue(pvalue: float) -> str:

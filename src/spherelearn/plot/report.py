@@ -15,8 +15,9 @@ from spherelearn.inference.distribution_test import distribution_test
 from spherelearn.inference.mean_test import MeanTest, mean_test
 from spherelearn.inference.reversal_test import reversal_test
 from spherelearn.inference.summary import GroupSummary, summarise_groups
-from spherelearn.inference.verdict import explain, format_pvalue, quote_pvalue
+from spherelearn.inference.verdict import FISHER_KEY, explain, format_pvalue, quote_pvalue
 from spherelearn.io.atomic import atomic_path
+from spherelearn.models.catalogue import CATALOGUE
 from spherelearn.plot import page
 from spherelearn.plot.page import Html, bullets, join, tag
 from spherelearn.plot.report_figures import (
@@ -25,8 +26,9 @@ from spherelearn.plot.report_figures import (
     model_figure,
     model_map,
 )
+from spherelearn.samples.independence import Independent
 from spherelearn.tables.reader import Table
-from spherelearn.tables.replicates import average_replicates
+from spherelearn.tables.replicates import prepare_for_tests
 
 _COMPONENTS = {
     "latlon": "lat, lon",
@@ -36,35 +38,38 @@ _COMPONENTS = {
     "lines": "trend, plunge",
     "angle": "angle",
 }
-_MODELS = {
-    "multiscale": "weighs nearby rows at several widths at once, so suits regions of any shape",
-    "kernel": "lets nearby rows vote, with one width everywhere",
-    "kent": "takes each class as one oval cluster",
-    "fisher": "takes each class as one round cluster",
-    "bingham": "takes each class as one cluster or girdle of axes",
-    "majority": "always guesses the commonest class, and is the mark to beat",
-}
+_MAJORITY = "always guesses the commonest class, and is the mark to beat"
 _MOST_GROUPS, _MOST_PAIRS = 30, 15
 _NEARLY_OPPOSITE = 150
 
 
-def save_report(table: Table, choice: Choice, path: str | os.PathLike[str], command: str) -> Axes:
+def save_report(
+    table: Table,
+    choice: Choice,
+    path: str | os.PathLike[str],
+    command: str,
+    independent: Independent = "auto",
+) -> Axes:
     """Write a self-contained web page on `table`, the model chosen for it, and the `command`.
 
     Returns the page's map, which is the slowest part to draw.
     """
     canvas = model_map(table, choice.model)
-    verdict, tests = _tests(table)
+    if table.groups is not None:
+        independent = "rows"  # Each site is one observation.
+    verdict, tests = _tests(table, independent)
     headline = f"{len(table.X):,} rows fall into {len(choice.model.classes_):,} groups."
     text = page.document(
         f"Directions by {table.label or 'class'}",
-        bullets([headline, verdict, _performance(choice)], class_="summary"),
+        bullets([headline, verdict, _performance(table, choice)], class_="summary"),
         model_figure(canvas, choice.model.classes_),
         _section("How the file was read", bullets(table.description)),
-        _section("The groups", _groups(table)),
+        _section("The groups", _groups(table, independent)),
         _section("Do the groups differ?", tag("p", verdict), tests),
         _section("Which model predicts best?", _comparison(choice)),
-        _section("How far can it be trusted?", diagnostic_figures(table, choice)),
+        _section(
+            "How far can it be trusted?", _bands(table, choice), diagnostic_figures(table, choice)
+        ),
         _section(
             "To reproduce this page",
             tag("pre", tag("code", command)),
@@ -92,27 +97,42 @@ def _rate(value: float) -> str:
     return _number(value, ".2%" if 0 < value < 0.01 else ".1%")
 
 
-def _performance(choice: Choice) -> str:
+def _performance(table: Table, choice: Choice) -> str:
     if math.isnan(choice.error):
         return f"There are too few rows to measure how often the {choice.name} model is wrong."
-    sentence = (
-        f"From the direction alone, the {choice.name} model names the wrong group for "
-        f"{_rate(choice.error)} of rows that it has not seen. Always guessing the commonest "
-        f"group is wrong for {_rate(choice.majority_error)}."
-    )
+    error, majority = _rate(choice.error), _rate(choice.majority_error)
+    start = f"From the direction alone, the {choice.name} model names the wrong group"
+    if choice.model.priors is None:
+        share = (
+            "rows"
+            if choice.independent_.rows > len(table.X) or table.weights is None
+            else "the weight of rows"
+        )
+        sentence = (
+            f"{start} for {error} of {share} that it has not seen. "
+            f"Always guessing the commonest group is wrong for {majority}."
+        )
+    else:
+        sentence = (
+            f"{start} {error} of the time, in an average over the groups that is weighted by "
+            f"their priors. Always guessing the group with the largest prior gives {majority}."
+        )
     if choice.error_at_known_locations is None:
         return sentence
     known = _rate(choice.error_at_known_locations)
     return f"{sentence} Some directions repeat; at those already seen, the model errs for {known}."
 
 
-def _groups(table: Table) -> Html:
-    notes: list[str] = []
-    if table.weights is None:
-        with suppress(ValueError):  # The section on the tests gives the reason.
-            table, notes = average_replicates(table)
+def _groups(table: Table, independent: Independent) -> Html:
+    has_sites = table.groups is not None
+    with suppress(ValueError):  # The section on the tests gives the reason.
+        table = prepare_for_tests(table)[0]
     assert table.y is not None
-    groups = summarise_groups(table.X, table.y, sample_weight=table.weights, **table.convention)
+    options: dict[str, Any] = {"sample_weight": table.weights, "groups": table.groups}
+    groups = summarise_groups(
+        table.X, table.y, independent=independent, **options, **table.convention
+    )
+    has_k = any(group.k is not None for group in groups)
     shown = sorted(groups, key=lambda group: -group.n)[:_MOST_GROUPS]
     finest = min((group.cone for group in shown if group.cone), default=1)
     decimals = max(1, -math.floor(math.log10(finest))) + (table.period < 100)
@@ -124,16 +144,18 @@ def _groups(table: Table) -> Html:
             values = from_points(group.mean, table.coordinates, table.period)
             places = decimals + 2 * (names == "vector")
             mean = ", ".join(f"{value:z.{places}f}" for value in values).replace("-", "−")
-        kappa = _number(group.kappa, ",.0f" if group.kappa >= 100 else ".3g").replace("inf", "∞")
-        cone = _number(group.cone, unit="°")
-        return [group.label, f"{group.n:,}", *([mean] if names else []), cone, kappa]
+        value = (group.k or math.nan) if has_k else group.kappa
+        precision = _number(value, ",.0f" if value >= 100 else ".3g").replace("inf", "∞")
+        cells = [group.label, f"{group.n:,}", *([mean] if names else [])]
+        cells += [_number(group.cone, unit="°"), *[_number(group.resultant, ",.3f")] * has_k]
+        return [*cells, precision]
 
     header = [
         "Group",
-        "Sites" if notes else "Rows",
+        "Sites" if has_sites and table.groups is None else "Rows",
         *([f"Mean ({names})"] if names else []),
         "95% cone",
-        "Kappa",
+        *(["R", "k"] if has_k else ["Kappa"]),
     ]
     left_out = len(groups) - len(shown)
     return join(
@@ -142,21 +164,24 @@ def _groups(table: Table) -> Html:
             _note(
                 f"The {left_out:,} smallest groups are not listed." if left_out else None,
                 "The cone is how far a group's true mean may lie from the one given, if its rows "
-                "are independent and form one cluster. Kappa is larger for a tighter group.",
+                "form one cluster.",
+                FISHER_KEY if has_k else "Kappa is the maximum-likelihood concentration.",
+                "It is larger for a tighter group.",
             ),
             group_figure(table, groups),
         ]
     )
 
 
-def _tests(table: Table) -> tuple[str, Html]:
+def _tests(table: Table, independent: Independent) -> tuple[str, Html]:
     """The finding in a sentence or two, and the evidence."""
     if table.weights is not None:
         why = "The tests need rows of equal weight, and these are weighted."
         return "Whether the groups differ was not tested.", _note(why)
     try:
-        table, notes = average_replicates(table)
+        table, notes = prepare_for_tests(table)
         sample: dict[str, Any] = {"X": table.X, "y": table.y, **table.convention}
+        sample |= {"independent": independent, "polarity": "keep"}
         overall, means = distribution_test(**sample), mean_test(**sample)
     except ValueError as refusal:
         logging.getLogger("spherelearn").info("The groups were not tested: %s", refusal)
@@ -172,13 +197,13 @@ def _tests(table: Table) -> tuple[str, Html]:
             *notes,
             "A p-value is the chance of so large a difference if the groups were really alike; "
             "under 0.05 is usually taken as evidence that they are not. The permutation test "
-            f"cannot go below {1 / (overall.n_permutations + 1):g}. Both tests take the rows as "
-            "independent, so overstate the evidence if rows come in runs or clumps.",
+            f"cannot go below {1 / (overall.n_permutations + 1):g}.",
+            str(means.independent_) if means.independent_.is_news else None,
             means.reason and f"{means.reason} The command spherelearn test has other methods.",
             overall.note,
         ),
         _pairs(means),
-        _reversal(table, means),
+        _reversal(table, means, independent),
     ]
     return explain(means, overall), join(evidence)
 
@@ -207,18 +232,38 @@ def _pairs(means: MeanTest) -> Html:
     )
 
 
-def _reversal(table: Table, means: MeanTest) -> Html:
+def _reversal(table: Table, means: MeanTest, independent: Independent) -> Html:
     """That opposite polarities differ is no news: the question is whether they are antipodal."""
     polarities = table.coordinates == "decinc" and not table.axial and len(means.pairwise) == 1
     if not polarities or means.pvalue is None or (means.angle or 0) < _NEARLY_OPPOSITE:
         return Html()
-    result = reversal_test(table.X, table.y, coordinates="decinc")
+    result = reversal_test(table.X, table.y, coordinates="decinc", independent=independent)
     outcome = f"passed, with grade {result.grade}" if result.passed else "failed"
     return tag(
         "p",
         f"The two means are {result.angle:.1f}° from exactly opposite, and chance could account "
         f"for up to {result.critical_angle:.1f}° ({quote_pvalue(result.pvalue)}). The reversal "
         f"test is {'indeterminate' if result.grade == 'indeterminate' else outcome}.",
+    )
+
+
+def _description(name: str) -> str:
+    return CATALOGUE[name].description if name in CATALOGUE else _MAJORITY
+
+
+def _bands(table: Table, choice: Choice) -> Html:
+    if len(choice.error_by_distance) < 2:
+        return Html()
+    rows = [
+        [band.span(table.coordinates, table.period), f"{band.rows:,}", _rate(band.error)]
+        for band in choice.error_by_distance
+    ]
+    return join(
+        [
+            tag("p", "How often the model is wrong depends on how far a row is from the data."),
+            page.table(["Nearest training row", "Rows held out", "Wrong"], rows),
+            _note(choice.method),
+        ]
     )
 
 
@@ -241,7 +286,7 @@ def _comparison(choice: Choice) -> Html:
                 "better in both columns, and ± is one standard error.",
             ),
             page.table(["Model", "Wrong", "Log-loss"], rows),
-            bullets(join([tag("b", name), f" {_MODELS[name]}."]) for name in results.index),
+            bullets(join([tag("b", name), f" {_description(name)}."]) for name in results.index),
             bullets([choice.reason, *choice.comparison.notes], class_="note"),
         ]
     )

@@ -101,11 +101,11 @@ def diagnostic_figures(table: Table, choice: Choice) -> Html:
                 f"mean too much confidence; long bars mean few rows.{unweighted}",
             ),
         ]
-    if hasattr(model, "importances_"):
+    if any(width.importance is not None for width in model.kernel_widths()):
         caption = "Long bars mark the distances over which neighbouring rows decide the answer."
         ax = diagnostics.scales(model, ax=offscreen(CHART_SIZE))
         figures.append(figure(ax, "Which widths matter.", caption))
-    elif getattr(model, "cv_results_", None) is not None:
+    elif model.selection_curve() is not None:
         caption = "Too narrow a width follows noise and too wide blurs the groups. Lower is better."
         ax = diagnostics.cross_validation(model, ax=offscreen(CHART_SIZE))
         figures.append(figure(ax, "How the width was chosen.", caption))

@@ -1,5 +1,6 @@
 """Checks on what accompanies the rows of a sample: weights, labels and groups."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from spherelearn.runtime.arrays import Floats, Integers
 
-# Sums of weights are squared, and must neither overflow nor vanish.
-_LARGEST_WEIGHT = 1e140
+_LARGEST_COUNT_IN_RATIO = 100_000
+_EXACT_INTEGERS = 2.0**53
+_FEW_WEIGHTS = 64
 
 
 def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
-    """One finite, non-negative weight a row, in a new array. Weights act as repeat counts."""
+    """One finite, non-negative weight a row, in a new array. Only their ratios matter."""
     if n_rows == 0:
         raise ValueError("X has no rows.")
     if sample_weight is None:
@@ -26,12 +28,31 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
         raise ValueError(f"Row {row} has weight {weights[row]:g}; weights must be 0 or more.")
     if not weights.any():
         raise ValueError("Every sample weight is zero; at least one must be positive.")
-    if not 1 / _LARGEST_WEIGHT <= weights.max() <= _LARGEST_WEIGHT:
-        raise ValueError(
-            f"The largest weight, {weights.max():g}, is too far from 1 to compute with. "
-            "Divide all the weights by it."
-        )
+    with np.errstate(over="ignore"):
+        if not np.isfinite(weights.sum()):
+            raise ValueError("The weights add up to more than a number can hold. Scale them down.")
     return weights
+
+
+def as_counts(weights: Floats) -> Floats | None:
+    """The smallest whole numbers in the ratios of the weights, if there are any of modest size."""
+    largest = weights.max()
+    if weights.min() == largest:
+        return np.ones(len(weights))
+    few = weights[:_FEW_WEIGHTS]
+    if len(few) < len(weights) and as_counts(few) is None:
+        return None
+    if largest < _EXACT_INTEGERS and (weights == np.rint(weights)).all():
+        return np.asarray(weights / np.gcd.reduce(weights.astype(np.int64)))
+    shares, largest_count = weights / largest, 1
+    while largest_count <= _LARGEST_COUNT_IN_RATIO:
+        counts = shares * largest_count
+        misses = np.abs(counts - np.rint(counts)) > 1e-13 * counts
+        if not misses.any():
+            return np.asarray(np.rint(counts))
+        ratio = Fraction(counts[misses.argmax()]).limit_denominator(_LARGEST_COUNT_IN_RATIO)
+        largest_count *= max(ratio.denominator, 2)
+    return None
 
 
 def encode(values: ArrayLike, n_rows: int, name: str = "label") -> tuple[NDArray[Any], Integers]:

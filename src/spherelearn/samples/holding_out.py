@@ -1,24 +1,33 @@
 """What is left out together when a sample is scored against itself.
 
 Leaving out single rows lets a repeated row predict its own copy, which drives the width to zero. So
-all copies of a location leave together. The exception is a recording grid, where rows share a
-location only through rounding: there one row leaves at a time.
+all the rows of an observation leave together.
 """
 
 import math
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.samples.independence import Independence, Independent
-from spherelearn.samples.locations import Locations, find_locations, first_rows, location_keys
-from spherelearn.samples.rows import Rows, merge_copies
+from spherelearn.samples.checks import total_by
+from spherelearn.samples.independence import (
+    Independence,
+    Independent,
+    Observations,
+    find_observations,
+)
+from spherelearn.samples.locations import first_rows, join, pair_numbers
+from spherelearn.samples.rows import Rows
 
 
 @dataclass(frozen=True)
 class HeldOutSample:
     """A sample with its copies merged, as sources of kernel sums and as targets.
+
+    Their order does not depend on that of the original rows.
 
     Attributes
     ----------
@@ -27,11 +36,12 @@ class HeldOutSample:
     counts : array
         How many rows each source stands for, not counting copies of the whole table.
     independent_rows : float
-        Rows on a recording grid; elsewhere, rows that differ in location or class.
-    locations : Locations
-        Of the original rows.
-    by_location : bool
-        False if the groups are the user's.
+        How many independent rows the sample is worth, as evidence of where its classes lie.
+    independence : Independence
+    n_locations : int
+    grid_step : float or None
+        In radians, if directions were rounded to a recording grid, whose nodes hold several
+        observations.
     largest_kappa : float
         What the sources can resolve, if they are a summary.
     """
@@ -40,14 +50,30 @@ class HeldOutSample:
     targets: Rows
     counts: Floats
     independent_rows: float
-    locations: Locations
-    by_location: bool
+    independence: Independence
+    n_locations: int
+    grid_step: float | None
     largest_kappa: float = math.inf
 
     @property
-    def independence(self) -> Independence:
-        """What was taken as one observation."""
-        return Independence("locations", self.locations.count, self.locations.rows)
+    def by_location(self) -> bool:
+        """Whether a row leaves with no others but those at its own location, or nearly."""
+        return self.independence.kind not in ("groups", "tracks")
+
+    @property
+    def locations(self) -> Any:
+        """Until its last users take the fields above."""
+        return SimpleNamespace(
+            grid_step=self.grid_step,
+            count=self.n_locations,
+            has_repeats=self.is_revisited,
+            is_exact=True,
+        )
+
+    @property
+    def is_revisited(self) -> bool:
+        """Whether exactly the same locations recur, for some reason other than rounding."""
+        return self.independence.kind == "locations"
 
     @property
     def can_leave_out(self) -> bool:
@@ -56,14 +82,12 @@ class HeldOutSample:
         return groups is not None and bool(groups.min() < groups.max())
 
 
-def _join_groups_that_share_locations(groups: Integers, locations: Locations) -> Integers:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    count = int(groups.max()) + 1
-    first_group = groups[first_rows(locations.index, locations.count)][locations.index]
-    links = coo_array((np.ones(len(groups)), (groups, first_group)), shape=(count, count))
-    joined = connected_components(links, directed=False)[1].astype(np.int64)[groups]
+def join_groups(groups: Integers, found: Observations) -> Integers:
+    """The user's groups, joined where they hold copies of one location."""
+    locations = found.locations
+    if not locations.has_repeats or found.by_row or found.grid_step is not None:
+        return groups
+    joined = join(int(groups.max()) + 1, groups, groups[locations.first][locations.index])[groups]
     # Where most rows are chained together, as by stations seen every year, nothing would remain.
     return joined if np.bincount(joined).max() <= len(groups) / 2 else groups
 
@@ -72,36 +96,44 @@ def hold_out(
     rows: Rows, axial: bool, counts: Floats | None = None, independent: Independent = "auto"
 ) -> HeldOutSample:
     """Decide what leaves with each row. `rows.groups` are the user's groups, if any."""
-    locations = find_locations(rows.points, axial, counts)
-    on_grid, groups = locations.grid_step is not None, rows.groups
-    if groups is None:
-        groups = locations.index
-    elif locations.has_repeats and not on_grid:
-        groups = _join_groups_that_share_locations(groups, locations)
-    merged, counts = (
-        replace(rows, groups=groups),
-        np.ones(len(groups)) if counts is None else counts,
-    )
-    if locations.has_repeats:
-        places = locations.index if locations.is_exact else location_keys(rows.points, axial)
-        merged, counts = merge_copies(merged, places, counts)
-        counts = np.maximum(counts / locations.copies, 1.0)
-    if rows.groups is not None or not on_grid:
-        return HeldOutSample(
-            merged,
-            merged,
-            counts,
-            counts.sum() if on_grid else len(counts),
-            locations,
-            rows.groups is None,
-        )
+    found = find_observations(rows.points, rows.labels, rows.weights, axial, independent, counts)
+    return hold_out_as_found(rows, found)
+
+
+def hold_out_as_found(rows: Rows, found: Observations) -> HeldOutSample:
+    """`hold_out`, given what `find_observations` says of these rows."""
+    rows = Rows(rows.points, rows.labels, rows.weights, rows.groups)
+    independence, locations = found.independence(rows.groups), found.locations
+    grid_step = None if found.kind == "locations" else found.grid_step
+    if found.kind == "rows" and not locations.has_repeats and rows.groups is None:
+        count = len(rows.points)
+        ordered = replace(rows.take(found.canonical_order(rows.weights)), groups=np.arange(count))
+        return HeldOutSample(ordered, ordered, found.counts, count, independence, count, grid_step)
+
+    groups = None if found.by_row else found.index
+    if rows.groups is not None:
+        groups = join_groups(rows.groups, found)
+    cells = found.cells if groups is None else pair_numbers(found.cells, groups)
+    merged = replace(rows, groups=groups).take(first_rows(cells, int(cells.max()) + 1))
+    merged = replace(merged, weights=total_by(cells, rows.weights))
+    # Where weights differ, what leaves must be as heavy as the row that would predict itself.
+    shares = rows.weights / merged.weights[cells]
+    counts = 1 / total_by(cells, shares**2 / found.counts)
+    counts = np.maximum(counts.round(9) / found.copies, 1.0)
+    worth = float(counts.sum() if found.by_row else len(counts))
+    if found.kind == "near-copies":
+        worth = float(pair_numbers(found.index, rows.labels).max() + 1)
+    elif found.kind == "tracks":  # A stretch of one class along a track says one thing.
+        changes = np.count_nonzero(np.diff(rows.labels)[np.diff(found.index) == 0])
+        worth = float(found.count + changes)
+    described = worth, independence, locations.count, grid_step
+    if groups is not None:
+        return HeldOutSample(merged, merged, counts, *described)
 
     # One row of each cell is a group of its own; the cell's other rows never leave.
     cells, staying = np.arange(len(counts)), np.flatnonzero(counts > 1)
     both = merged.take(np.append(cells, staying))
     source_counts = np.append(np.ones(len(cells)), counts[staying] - 1)
-    weights = both.weights * source_counts / np.append(counts, counts[staying])
+    weights = both.weights * (source_counts / np.append(counts, counts[staying]))
     sources = replace(both, weights=weights, groups=np.arange(len(weights)))
-    return HeldOutSample(
-        sources, replace(merged, groups=cells), source_counts, counts.sum(), locations, True
-    )
+    return HeldOutSample(sources, replace(merged, groups=cells), source_counts, *described)

@@ -1,21 +1,308 @@
-"""Which rows count as one observation."""
+"""The one place that decides which rows are one observation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, TypeAlias, get_args
 
+import numpy as np
+
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.checks import as_counts, total_by
+from spherelearn.samples.locations import (
+    Locations,
+    find_locations,
+    first_rows,
+    join,
+    lots_of,
+    pair_numbers,
+    ranks_of,
+    ranks_within,
+)
+from spherelearn.samples.near_copies import find_near_copies
+from spherelearn.samples.recording_grid import find_grid, hidden_copies, thinned_counts
+from spherelearn.samples.rows import with_every_class
+from spherelearn.samples.thresholds import FEWEST, MANY_NODES, MOST_COPIES, NEGLIGIBLE
+from spherelearn.samples.tracks import find_tracks, spaced_fixes
+
 Independent: TypeAlias = Literal["auto", "rows", "locations"]
+Kind: TypeAlias = Literal["rows", "grid", "locations", "near-copies", "tracks", "groups"]
+
+_FINDINGS = {
+    "rows": "Each of the {rows:,} rows counts as one observation.",
+    "grid": "Rows share a direction through rounding, so the {rows:,} rows count as "
+    "{observations:,} observations.",
+    "locations": "Rows at one location count as one observation: {observations:,} among "
+    "{rows:,} rows.",
+    "near-copies": "Some rows are near-copies of others, and count as one observation with them: "
+    "{observations:,} among {rows:,} rows.",
+    "tracks": "Consecutive rows follow tracks, and each track counts as one observation: "
+    "{observations:,} among {rows:,} rows.",
+    "groups": "Each group counts as one observation: {observations:,} among {rows:,} rows.",
+}
 
 
 @dataclass(frozen=True)
 class Independence:
-    """What was found of how a sample's rows depend on each other."""
+    """What was found of how a sample's rows depend on each other. Printed, it is a sentence.
 
-    kind: str
+    Attributes
+    ----------
+    kind : str
+        What one observation is. ``"rows"``: a row. ``"grid"``: a row, though rounding makes rows
+        share directions. ``"locations"``: the rows at one location. ``"near-copies"``: those, and
+        the few that lie far closer to them than any other. ``"tracks"``: a run of consecutive
+        fixes. ``"groups"``: a group that was given.
+    observations : int
+        How many there are.
+    rows : int
+        Among how many rows, with any count weights written out.
+    """
+
+    kind: Kind
     observations: int
     rows: int
+
+    def __post_init__(self) -> None:
+        if self.kind not in _FINDINGS or not 0 < self.observations <= self.rows:
+            raise ValueError("independent_ is out of range.")
+
+    def __str__(self) -> str:
+        return _FINDINGS[self.kind].format(**vars(self))
+
+    @property
+    def is_news(self) -> bool:
+        """Whether enough rows were found to depend on others for a user to need telling."""
+        return self.kind != "groups" and self.observations < (1 - NEGLIGIBLE) * self.rows
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Which rows of a sample are one observation.
+
+    Attributes
+    ----------
+    kind : str
+        As for `Independence`, but never ``"groups"``.
+    locations : Locations
+    labels : array of shape (n,)
+    counts : array of shape (n,)
+        How many rows each row stands for: 1, unless the weights are counts.
+    copies : float
+        How many equal rows are worth one: for a table entered twice, 2.
+    grid_step : float or None
+        In radians, if directions were rounded to a recording grid.
+    sets : array of shape (n,), or None
+        The number of each row's track, or set of near-copies.
+    """
+
+    kind: Kind
+    locations: Locations
+    labels: Integers
+    counts: Floats
+    copies: float = 1.0
+    grid_step: float | None = None
+    sets: Integers | None = None
+
+    @property
+    def by_row(self) -> bool:
+        """Whether rows at one location may be separate observations."""
+        return self.kind in ("rows", "grid")
+
+    @cached_property
+    def cells(self) -> Integers:
+        """A number for each pair of location and class, whatever the order of the rows."""
+        places = self.locations.index
+        if (self.labels == self.labels[self.locations.first][places]).all():
+            return places
+        return pair_numbers(places, self.labels)
+
+    @cached_property
+    def index(self) -> Integers:
+        """The number of each row's observation, from 0. On a grid, a count holds several."""
+        if self.sets is not None:
+            return self.sets
+        if not self.by_row:
+            return self.locations.index
+        if self.copies == 1:
+            return np.arange(len(self.labels))
+        return pair_numbers(self.cells, (ranks_within(self.cells) / self.copies).astype(np.int64))
+
+    @cached_property
+    def count(self) -> int:
+        """The number of observations."""
+        if self.by_row:
+            return max(round(self.counts.sum() / self.copies), 1)
+        return self.locations.count if self.sets is None else int(self.sets.max()) + 1
+
+    def independence(self, groups: Integers | None = None) -> Independence:
+        """The finding, for users. Their own `groups` override it."""
+        rows = round(self.counts.sum())
+        if groups is None:
+            return Independence(self.kind, self.count, rows)
+        return Independence("groups", int(np.count_nonzero(np.bincount(groups))), rows)
+
+    def canonical_order(self, weights: Floats) -> Integers:
+        """An order for the rows that does not depend on their present one, except in tracks."""
+        if self.kind == "tracks":
+            return np.arange(len(self.labels))
+        if not self.locations.has_repeats:
+            return self.locations.keys.argsort()
+        return np.lexsort((weights, self.cells))
+
+    def loads(self, weights: Floats) -> Floats:
+        """For each row, the weight of its observation's rows of the same class."""
+        if self.by_row or (self.kind == "locations" and self.grid_step is not None):
+            return np.asarray(weights / self.counts * self.copies)
+        pairs = pair_numbers(self.index, self.labels)
+        return total_by(pairs, weights)[pairs]
+
+    def sizes(self, labels: Integers, weights: Floats, n_classes: int) -> Floats:
+        """How many independent rows of equal weight each class is worth, by Kish's formula."""
+        weights = weights / weights.max()
+        totals = total_by(labels, weights, n_classes)
+        squares = total_by(labels, weights * self.loads(weights), n_classes)
+        return np.where(totals > 0, np.maximum(totals**2 / np.maximum(squares, 1e-300), 1), 0.0)
+
+    def independent_rows(self) -> Integers:
+        """Rows of an unweighted sample that a test may take as independent, of every class."""
+        if self.kind == "rows":
+            return np.arange(len(self.labels))
+        if self.kind == "tracks":
+            rows = spaced_fixes(self.index, self.labels)
+        elif self.kind == "grid" or self.grid_step is not None or self._are_separate_visits():
+            sizes = np.bincount(self.cells)
+            first = first_rows(self.cells, len(sizes))
+            lots = _cell_lots(self.locations, self.labels, first)
+            kept = thinned_counts(sizes.astype(np.float64), self.copies, lots)
+            rows = np.flatnonzero(ranks_within(self.cells) < kept[self.cells])
+        else:
+            lots = _cell_lots(self.locations, self.labels, np.arange(len(self.labels)))
+            rows = np.flatnonzero(ranks_within(self.index, lots) == 0)
+        return with_every_class(rows, self.labels)
+
+    def _are_separate_visits(self) -> bool:
+        """Copies agree in class. Rows at one place that often disagree were labelled afresh."""
+        if self.kind != "locations":
+            return False
+        sizes, alike = (np.bincount(index) / self.copies for index in (self.index, self.cells))
+        pairs, shares = sizes @ (sizes - 1), np.bincount(self.labels) / len(self.labels)
+        return bool(pairs - alike @ (alike - 1) > pairs * (1 - shares @ shares) / 2 > 0)
 
 
 def check_independent(independent: object) -> None:
     """Refuse anything but a known setting."""
     if not isinstance(independent, str) or independent not in get_args(Independent):
         raise ValueError(f'independent must be "auto", "rows" or "locations", not {independent!r}.')
+
+
+def find_observations(
+    points: Floats,
+    labels: Integers | None = None,
+    weights: Floats | None = None,
+    axial: bool = False,
+    independent: Independent = "auto",
+    counts: Floats | None = None,
+) -> Observations:
+    """Find the copies, near-copies and tracks among unit rows, which are in the user's order.
+
+    Weights are positive. Those in whole-number ratios count as rows written out that many times,
+    unless `counts` says how many rows each stands for.
+    """
+    check_independent(independent)
+    labels = np.zeros(len(points), np.int64) if labels is None else labels
+    locations, tallied = find_locations(points, axial), counts is not None
+    found = Observations("rows", locations, labels, np.ones(len(points)))
+    if counts is None and weights is not None and independent != "rows":
+        counts = as_counts(weights)
+    by_counts = None
+    if counts is not None and (counts != 1).any():
+        by_counts = _explain_repeats(replace(found, counts=counts), points, axial)
+    if by_counts is not None and (tallied or _is_a_tally(by_counts)):
+        found = by_counts
+    else:
+        found = _explain_repeats(found, points, axial)
+    if independent == "rows":
+        return replace(found, kind="rows", copies=1.0)
+    if independent == "locations":
+        return replace(found, kind="locations", grid_step=None)
+    tracks = find_tracks(points, labels, axial)
+    if tracks is not None:
+        if locations.has_repeats and found.kind != "grid":
+            tracks = _join_repeated_tracks(tracks, locations)
+        return replace(found, kind="tracks", sets=tracks)
+    if found.grid_step is None:
+        first = locations.first if locations.has_repeats else slice(None)
+        sets = find_near_copies(points[first], locations.keys[first], axial)
+        if sets is not None:
+            sets = sets[locations.index] if locations.has_repeats else sets
+            lowest = np.full(sets.max() + 1, locations.count)
+            np.minimum.at(lowest, sets, locations.index)
+            return replace(found, kind="near-copies", sets=ranks_of(lowest)[sets])
+    return found
+
+
+def _explain_repeats(found: Observations, points: Floats, axial: bool) -> Observations:
+    """Rows repeat through copying, revisits or rounding."""
+    locations = found.locations
+    if not locations.has_repeats and found.counts.max() == 1:
+        return found
+    if locations.count > (1 - NEGLIGIBLE) * found.counts.sum():
+        return replace(found, kind="locations")
+    rows, counts = (total_by(index, found.counts) for index in (locations.index, found.cells))
+    entered = _times_entered(counts)
+    grid = find_grid(points[locations.first], rows, axial)
+    is_few = locations.count < MANY_NODES
+    if grid is not None and is_few and counts.min() == counts.max():
+        # Equal numbers of rows at every point of a compass are replicates, by design.
+        is_compass = round(2 * np.pi / (1 + axial) / grid.step) == locations.count
+        entered = 1 if is_compass else entered
+    if grid is None or rows.max() == entered:
+        return replace(found, kind="locations", copies=float(entered))
+    first = first_rows(found.cells, len(counts))
+    lots = _cell_lots(locations, found.labels, first)
+    copies = entered * hidden_copies(
+        grid, locations.index[first], found.labels[first], np.ceil(counts / entered), lots
+    )
+    on_grid = replace(found, kind="grid", copies=copies, grid_step=grid.step)
+    if copies / entered <= max(counts @ counts / counts.sum() / entered / 2, 1):
+        return on_grid
+    # Nearly all the rows of a node go together, as at stations that fill a lattice.
+    return replace(on_grid, copies=float(entered)) if is_few else replace(on_grid, kind="locations")
+
+
+def _times_entered(counts: Floats) -> int:
+    """How often the whole table was entered, from the number of rows of each location and class."""
+    whole = np.rint(counts).astype(np.int64)
+    if len(whole) < FEWEST:
+        return 1
+    divisor = max(int(np.gcd.reduce(whole)), 1)
+    if whole.min() == whole.max():
+        return divisor if divisor <= MOST_COPIES else 1
+    # A few rows may have been added or lost since.
+    nearly = (c for c in range(MOST_COPIES, 0, -1) if np.mean(whole % c > 0) < NEGLIGIBLE)
+    return divisor if divisor > 1 else next(nearly)
+
+
+def _is_a_tally(found: Observations) -> bool:
+    """Whether weights in whole-number ratios count rows, rather than measure lengths or people."""
+    if found.counts.mean() <= FEWEST:
+        return True
+    # A tally lists a location once for each class, and sampled classes share some locations.
+    n_cells = int(found.cells.max()) + 1
+    is_histogram = found.grid_step is not None and not found.labels.any()
+    is_shared = n_cells > (1 + NEGLIGIBLE) * found.locations.count
+    return len(found.cells) < 2 * n_cells and (is_shared or is_histogram)
+
+
+def _cell_lots(locations: Locations, labels: Integers, rows: Integers) -> Floats:
+    return lots_of(locations.keys[rows] + labels[rows])
+
+
+def _join_repeated_tracks(tracks: Integers, locations: Locations) -> Integers:
+    """Tie a track whose rows are mostly repeats to the one where its first repeat appeared."""
+    original = tracks[locations.first][locations.index]
+    repeats = np.flatnonzero(original != tracks)
+    count = int(tracks[-1]) + 1
+    copied = np.flatnonzero(np.bincount(tracks[repeats], minlength=count) > np.bincount(tracks) / 2)
+    sources = original[repeats[first_rows(tracks[repeats], count)[copied]]]
+    return join(count, copied, sources)[tracks]

@@ -1,51 +1,43 @@
-"""Which rows are copies of one location."""
+"""Which rows lie at exactly one location."""
 
-from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import spans
-from spherelearn.samples.repeats import FEWEST_LOCATIONS_TO_SEE_COPIES, explain_repeats
 
 # Rows that agree to about 1e-11 are one location, as longitudes 190.1 and -169.9 should be.
 _RESOLUTION = 2.0**36
 _VALUES_AT_ONCE = 2**16
-# Single precision or five decimals move a copy by about 1e-7. Cells of 3e-5 show such twins.
-_TWIN_DISTANCE, _TWIN_RESOLUTION = 5e-7, 2.0**15
-_NEARLY_ALL = 0.9
 
 
-@dataclass(frozen=True)
 class Locations:
-    """The distinct locations of a sample.
+    """The distinct locations of a sample, from a hash of each row."""
 
-    Attributes
-    ----------
-    index : array of shape (n,)
-        The location of each row, numbered in order of first appearance.
-    count, rows : int
-        How many locations, and how many rows they hold.
-    copies : int
-        How many times a row may have been entered; usually 1.
-    grid_step : float or None
-        In radians, if rows repeat because directions were rounded to a recording grid.
-    is_exact : bool
-        False if some copies differ by a loss of precision.
-    """
+    grid_step: float | None = None
+    copies = 1
 
-    index: Integers
-    count: int
-    rows: int
-    copies: int
-    grid_step: float | None
-    is_exact: bool = True
+    def __init__(self, keys: Integers) -> None:
+        self.keys, ordered = keys, np.sort(keys)
+        self.count = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+        self.has_repeats = self.count < len(keys)
 
-    @property
-    def has_repeats(self) -> bool:
-        """Whether any two rows share a location."""
-        return self.count < self.rows
+    @cached_property
+    def index(self) -> Integers:
+        """The number of each row's location, which does not depend on the order of the rows."""
+        return ranks_of(self.keys)
+
+    @cached_property
+    def first(self) -> Integers:
+        """The first row at each location."""
+        return first_rows(self.index, self.count)
+
+
+def find_locations(points: Floats, axial: bool = False, counts: Floats | None = None) -> Locations:
+    """Group unit rows by location."""
+    return Locations(location_keys(points, axial))
 
 
 def canonical_ends(points: Floats) -> Floats:
@@ -55,14 +47,47 @@ def canonical_ends(points: Floats) -> Floats:
     return np.asarray(points * np.sign(np.take_along_axis(points, largest, axis=1)))
 
 
-def location_keys(points: Floats, axial: bool = False, resolution: float = _RESOLUTION) -> Integers:
+@cache
+def _multipliers(dimension: int) -> Integers:
+    return own_stream("keys").integers(2**62, size=dimension) * 2 + 1
+
+
+def location_keys(points: Floats, axial: bool = False) -> Integers:
     """A 64-bit hash of each row, equal for copies of a location."""
-    multipliers = own_stream("keys").integers(2**62, size=points.shape[1]) * 2 + 1
-    keys = np.empty(len(points), np.int64)
+    keys, multipliers = np.empty(len(points), np.int64), _multipliers(points.shape[1])
     for part in spans(len(points), _VALUES_AT_ONCE // points.shape[1] + 1):
-        cells = np.rint((canonical_ends(points[part]) if axial else points[part]) * resolution)
+        cells = np.rint((canonical_ends(points[part]) if axial else points[part]) * _RESOLUTION)
         keys[part] = np.einsum("ij,j->i", cells.astype(np.int64), multipliers)
     return keys
+
+
+def lots_of(keys: Integers) -> Floats:
+    """A number in [0, 1) for each key, as if drawn at random."""
+    # Keys are linear in the coordinates, so on a lattice they would form a pattern.
+    mixed = (keys ^ keys >> 31) * 0x2545F4914F6CDD1D
+    mixed = (mixed ^ mixed >> 29) * 0x5851F42D4C957F2D
+    return np.asarray((mixed / 2.0**64 + 0.5) % 1.0)
+
+
+def ranks_of(keys: Integers) -> Integers:
+    """Number the distinct keys from 0, in increasing order."""
+    order = keys.argsort()
+    ordered, ranks = keys[order], np.zeros(len(keys), np.int64)
+    ranks[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1])
+    return ranks
+
+
+def ranks_within(keys: Integers, order_by: Floats | None = None) -> Integers:
+    """Number the rows of each key 0, 1, ..., in their own order or by increasing `order_by`."""
+    order = keys.argsort(kind="stable") if order_by is None else np.lexsort((order_by, keys))
+    ordered, ranks = keys[order], np.empty(len(keys), np.int64)
+    ranks[order] = np.arange(len(keys)) - ordered.searchsorted(ordered)
+    return ranks
+
+
+def pair_numbers(first: Integers, second: Integers) -> Integers:
+    """Number the distinct pairs of two non-negative numbers from 0, in increasing order."""
+    return ranks_of(first * (int(second.max()) + 1) + second)
 
 
 def first_rows(index: Integers, count: int) -> Integers:
@@ -72,33 +97,18 @@ def first_rows(index: Integers, count: int) -> Integers:
     return first
 
 
-def find_locations(points: Floats, axial: bool = False, counts: Floats | None = None) -> Locations:
-    """Group unit rows by location. Each may stand for several, as `counts` says."""
-    import pandas as pd
-
-    index, keys = pd.factorize(location_keys(points, axial))
-    count = len(keys)
-    twins = _twins(canonical_ends(points) if axial else points, count)
-    if twins is not None:
-        index, count = twins, int(twins.max()) + 1
-    total = len(points) if counts is None else round(counts.sum())
-    if count == total:
-        return Locations(index, count, total, 1, None)
-    rows = np.bincount(index, counts).astype(np.int64)
-    copies, step = explain_repeats(points[first_rows(index, count)], rows, axial)
-    return Locations(index, count, total, copies, step, twins is None)
+def chords(first: Floats, second: Floats, axial: bool) -> Floats:
+    """The straight distances between unit vectors, or between the nearer ends of axes."""
+    if axial:
+        second = second * np.where(np.vecdot(first, second) < 0, -1.0, 1.0)[..., None]
+    offsets = first - second
+    return np.asarray(np.sqrt(np.vecdot(offsets, offsets)))
 
 
-def _twins(points: Floats, distinct: int) -> Integers | None:
-    """Locations that join near-copies, if many rows have one and hardly any is merely close."""
-    import pandas as pd
+def join(count: int, first: Integers, second: Integers) -> Integers:
+    """Number from 0 the sets that `count` items form when each `first` is tied to its `second`."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
 
-    cells, keys = pd.factorize(location_keys(points, resolution=_TWIN_RESOLUTION))
-    if len(keys) < FEWEST_LOCATIONS_TO_SEE_COPIES or len(keys) > _NEARLY_ALL * distinct:
-        return None
-    offsets = points - points[first_rows(cells, len(keys))[cells]]
-    is_twin = np.einsum("ij,ij->i", offsets, offsets) < _TWIN_DISTANCE**2
-    if np.count_nonzero(~is_twin) > (1 - _NEARLY_ALL) * (distinct - len(keys)):
-        return None
-    joined = np.where(is_twin, keys[cells], location_keys(points))
-    return np.asarray(pd.factorize(joined)[0])
+    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return np.asarray(connected_components(links, directed=False)[1], dtype=np.int64)

@@ -1,13 +1,14 @@
 """The one container of checked rows."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.streams import own_stream
-from spherelearn.samples.checks import encode, total_by
-from spherelearn.samples.locations import first_rows
+from spherelearn.samples.checks import total_by
+from spherelearn.samples.locations import first_rows, pair_numbers, ranks_of
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,11 @@ class Rows:
     weights: Floats
     groups: Integers | None
 
-    def take(self, rows: Integers) -> "Rows":
+    def take(self, rows: Integers) -> Self:
         """Some of the rows."""
         groups = None if self.groups is None else self.groups[rows]
-        return Rows(self.points[rows], self.labels[rows], self.weights[rows], groups)
+        points, labels, weights = self.points[rows], self.labels[rows], self.weights[rows]
+        return replace(self, points=points, labels=labels, weights=weights, groups=groups)
 
     def ungrouped(self) -> "Rows":
         """The same rows, leaving nothing out."""
@@ -61,9 +63,15 @@ def concatenate(first: Rows, second: Rows) -> Rows:
 
 def merge_copies(rows: Rows, places: Integers, counts: Floats) -> tuple[Rows, Floats]:
     """Add up the weights and `counts` of rows that agree in place, class and group."""
-    keys = encode(places, len(places))[1] * (int(rows.labels.max()) + 1) + rows.labels
+    index = pair_numbers(ranks_of(places), rows.labels)
     if rows.groups is not None:
-        keys = encode(keys, len(keys))[1] * (int(rows.groups.max()) + 1) + rows.groups
-    distinct, index = encode(keys, len(keys))
-    merged = rows.take(first_rows(index, len(distinct)))
+        index = pair_numbers(index, rows.groups)
+    merged = rows.take(first_rows(index, int(index.max()) + 1))
     return replace(merged, weights=total_by(index, rows.weights)), total_by(index, counts)
+
+
+def with_every_class(chosen: Integers, labels: Integers) -> Integers:
+    """The chosen rows, and the first row of any class that they lack."""
+    sizes = np.bincount(labels)
+    lost = (sizes > 0) & (np.bincount(labels[chosen], minlength=len(sizes)) == 0)
+    return np.append(chosen, first_rows(labels, len(sizes))[lost])

@@ -47,8 +47,8 @@ def _rule_of_thumb(smoother: Smoother, sample: HeldOutSample) -> float:
         principal = np.linalg.eigh((points.T * weights) @ points)[1][:, -1]
         points = np.where((points @ principal < 0)[:, None], -points, points)
     concentration = VonMisesFisher.fit(points, weights).kappa
-    effective_rows = weights.sum() ** 2 / (weights**2).sum()
-    if sample.locations.grid_step is not None:
+    effective_rows = min(weights.sum() ** 2 / (weights**2).sum(), sample.independent_rows)
+    if sample.grid_step is not None:
         effective_rows = sample.independent_rows
     kappa = rule_of_thumb(smoother.dimension, concentration, effective_rows)
     return float(smoother.kernel.equivalent_kappa(smoother.dimension, kappa))
@@ -58,11 +58,11 @@ def select_for_density(
     selector: str, smoother: Smoother, sample: HeldOutSample, scales: Scales
 ) -> tuple[float, Columns | None]:
     """The chosen kappa, and the criterion at each kappa tried."""
-    if not sample.can_leave_out or sample.locations.count < 2:
+    if not sample.can_leave_out or sample.n_locations < 2:
         raise ValueError(
             "A width cannot be chosen from 1 sample, location or group. Give kappa as a number."
         )
-    step, dimension = sample.locations.grid_step, smoother.dimension
+    step, dimension = sample.grid_step, smoother.dimension
     cap = sample.largest_kappa
     if step is not None:  # Narrower than half a grid step, the rounding would show as spikes.
         cap = min(cap, float(smoother.kernel.equivalent_kappa(dimension, 4 / step**2)))

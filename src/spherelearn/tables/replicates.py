@@ -5,16 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from spherelearn.geometry.coordinates import from_points, to_points
+from spherelearn.inference.polarity import Polarity, flipping_note, rows_to_flip
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.samples.checks import encode, total_by
+from spherelearn.samples.sites import site_means
 from spherelearn.tables.cells import listed, quoted
 from spherelearn.tables.reader import Table
-
-_NO_MEAN = 1e-9
-
-
-def _sides(points: Floats, axes: Floats) -> Floats:
-    return np.where((points * axes).sum(axis=1) < 0, -1.0, 1.0)
 
 
 def _classes(table: Table, points: Floats) -> Integers:
@@ -22,7 +18,7 @@ def _classes(table: Table, points: Floats) -> Integers:
     if table.y is not None:
         return encode(table.y, len(points))[1]
     principal = np.linalg.eigh(points.T @ points)[1][:, -1]
-    return (_sides(points, principal) > 0).astype(np.int64)
+    return np.asarray(points @ principal >= 0, dtype=np.int64)
 
 
 def _site_in_words(table: Table, rows: Booleans) -> str:
@@ -40,7 +36,21 @@ def _remedy(table: Table) -> str:
     return remedy
 
 
-def average_replicates(table: Table) -> tuple[Table, list[str]]:
+def prepare_for_tests(table: Table, polarity: Polarity = "auto") -> tuple[Table, list[str]]:
+    """The table with one polarity in each class and one row for each site, and sentences on it."""
+    notes = []
+    if table.y is not None and table.coordinates == "decinc":
+        points, labels = to_points(table.X, "decinc"), encode(table.y, len(table.X))[1]
+        flipped = rows_to_flip(points, labels, "decinc", table.axial, polarity)
+        if flipped.any():
+            notes.append(flipping_note(int(flipped.sum())))
+            opposites = from_points(-points, "decinc")
+            table = replace(table, X=np.where(flipped[:, None], opposites, table.X))
+    table, averaged = (table, []) if table.weights is not None else _average_replicates(table)
+    return table, notes + averaged
+
+
+def _average_replicates(table: Table) -> tuple[Table, list[str]]:
     """One mean direction for each of the table's `groups`, and sentences that say so.
 
     Groups that are the classes themselves are what is being compared, and keep their rows.
@@ -53,11 +63,8 @@ def average_replicates(table: Table) -> tuple[Table, list[str]]:
     is_mixed = total_by(sites, classes != classes[first][sites]) > 0
     if table.y is not None and not is_mixed.any() and len(first) == classes.max() + 1:
         return replace(table, groups=None), []
-    if table.axial:
-        points = points * _sides(points, points[first][sites])[:, None]
-    sums = np.column_stack([total_by(sites, column) for column in points.T])
-    lengths = np.linalg.norm(sums, axis=1)
-    kept = np.flatnonzero(~is_mixed & (lengths > _NO_MEAN))
+    means = site_means(points, sites, table.axial)
+    kept = np.flatnonzero(~is_mixed & ~np.isnan(means[:, 0]))
     notes = [
         f"Rows of one site are not independent, so the tests take the mean direction of each: "
         f"{len(kept):,} sites, from {len(points):,} rows."
@@ -75,7 +82,7 @@ def average_replicates(table: Table) -> tuple[Table, list[str]]:
                 f"{_remedy(table)}"
             )
         notes.append(f"Left out of the tests: {lost:,} with {problem}.")
-    means = from_points(sums[kept] / lengths[kept, None], table.coordinates, table.period)
+    means = from_points(means[kept], table.coordinates, table.period)
     y = None if table.y is None else table.y[first[kept]]
     return replace(
         table, X=means, y=y, weights=None, groups=None, rows=table.rows[first[kept]]

@@ -1,0 +1,69 @@
+"""Held-out error by distance to the nearest training row, on which a next query's error depends."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from spherelearn.geometry.distances import EARTH_RADIUS_KM
+from spherelearn.runtime.arrays import Booleans, Floats
+
+# The far tail is where errors grow, so it gets the narrow bands.
+_QUANTILES = (0.5, 0.8, 0.95)
+_FEWEST_ROWS = 20
+_SAME_PLACE = 1e-8
+
+
+@dataclass(frozen=True)
+class DistanceBand:
+    """Held-out rows whose nearest training row is from `nearest` to `farthest` degrees away.
+
+    Attributes
+    ----------
+    nearest, farthest : float
+    rows : int
+        How many held-out rows lie in the band.
+    error : float
+    """
+
+    nearest: float
+    farthest: float
+    rows: int
+    error: float
+
+    def span(self, coordinates: str, period: float = 360) -> str:
+        """The distances in words: kilometres for places, and a single angle's own units."""
+        scale, unit = 1.0, " degrees"
+        if coordinates == "latlon":
+            scale, unit = math.radians(EARTH_RADIUS_KM), " km"
+        elif coordinates == "angle" and period != 360:
+            scale, unit = period / 360, " hours" if period == 24 else ""
+        low, high = (
+            f"{float(f'{scale * end:.2g}'):,.12g}" for end in (self.nearest, self.farthest)
+        )
+        return f"{high}{unit}" if low == high else f"{low} to {high}{unit}"
+
+
+def distance_bands(degrees: Floats, wrong: Booleans, weights: Floats) -> list[DistanceBand]:
+    """Up to five bands, each with enough rows for its error to mean something."""
+    kept = (weights > 0) & np.isfinite(degrees)
+    if not kept.any():
+        return []
+    order = np.flatnonzero(kept)[degrees[kept].argsort()]
+    degrees, wrong, weights = degrees[order], wrong[order], weights[order]
+    degrees[degrees < _SAME_PLACE] = 0.0
+    # Rounding must not part the equal distances of a grid.
+    edges = np.append(0.0, np.quantile(degrees, _QUANTILES)) * (1 + 1e-6)
+    starts = [0]
+    for start in degrees.searchsorted(edges, "right").tolist():
+        if min(start - starts[-1], len(degrees) - start) >= _FEWEST_ROWS:
+            starts.append(start)
+    return [
+        DistanceBand(
+            float(degrees[start]) if start else 0.0,
+            float(degrees[stop - 1]),
+            stop - start,
+            float(np.average(wrong[start:stop], weights=weights[start:stop])),
+        )
+        for start, stop in zip(starts, [*starts[1:], len(degrees)], strict=True)
+    ]
