@@ -1,4 +1,4 @@
-"""Printed errors against fresh data, and the tests' false alarms, where rows are not independent."""
+"""Printed errors against fresh data, and the tests' false alarms, with dependent rows."""
 
 from collections import Counter
 

@@ -134,11 +134,11 @@ def test_places_are_also_scored_in_spatial_blocks(rng):
     assert table.loc["kernel", "error_in_spatial_blocks"] > 1.5 * table.loc["kernel", "error"]
 
 
-def test_large_data_are_thinned_aloud_but_fitted_whole(rng, monkeypatch, caplog):
+def test_large_data_are_thinned_aloud_but_fitted_whole(rng, monkeypatch):
     monkeypatch.setattr(choice, "_MOST_ROWS", 200)
-    with caplog.at_level(logging.INFO, "spherelearn"):
-        result = fit_model("auto", *checkerboard(rng))
-    assert "200 of the 600 rows" in caplog.text
+    result = fit_model("auto", *checkerboard(rng))
+    assert "200 of the 600 rows" in " ".join(result.comparison.notes)
+    assert sum(band.rows for band in result.error_by_distance) == 600
     assert result.model.class_weights_.sum() == 600
 
 

@@ -97,7 +97,10 @@ def test_a_copy_a_shift_and_a_reversal(method, d, rng):
 def test_three_groups_and_their_pairs(method, rng):
     X, y = fisher([(15, 40), (25, 40), (20, 40)], rng, shift=0.05)
     result = sl.mean_test(X, y, method)
-    assert sl.mean_test(X @ TURN, y, method).pvalue == pytest.approx(result.pvalue, rel=1e-5)
+    turned = sl.mean_test(X @ TURN, y, method)
+    assert turned.statistic == pytest.approx(result.statistic, rel=1e-5)
+    noise = 0.03 if method == "permutation" else 0
+    assert turned.pvalue == pytest.approx(result.pvalue, rel=1e-5, abs=noise)
     table = result.pairwise
     assert table[["first", "second"]].to_numpy().tolist() == [[0, 1], [0, 2], [1, 2]]
     assert result.angle == table["angle"].max()

@@ -79,7 +79,7 @@ def test_refusals(rng):
         ((X[:28], None, "bootstrap"), "needs 5"),
         ((X, np.arange(40) % 3), "has 3 values"),
         ((X[:25], np.arange(25) % 2), "same hemisphere"),
-        ((X[[0, 1, 30, 30]],), "same direction"),
+        ((X[[0, 1, *[30] * 20]],), "same direction"),
         ((np.eye(2),), "on the sphere"),
         ((X, y, "bayes"), "method must be"),
     ]:

@@ -40,7 +40,7 @@ def test_weights():
 @pytest.mark.parametrize(("d", "n"), [(2, 100), (3, 600), (6, 300)])
 def test_likelihood_finds_the_global_optimum(rng, sample, d, n):
     points = sample(rng, n, d) + 1e-5 * rng.normal(size=(n, d))
-    model = sl.KernelDensity().fit(points)
+    model = sl.KernelDensity(independent="rows").fit(points)
     points, rows = model.points_, np.arange(len(model.points_))
     others = [*np.geomspace(0.01, 1e20, 40), 0.99 * model.kappa_, 1.01 * model.kappa_]
     best = max(held_out_likelihood(points, kappa, rows) for kappa in others)

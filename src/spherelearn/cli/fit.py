@@ -22,7 +22,6 @@ from spherelearn.cli.options import (
     parse_priors,
 )
 from spherelearn.cli.partitions import (
-    DEFAULT_MEGABYTES,
     Memory,
     Scheduler,
     Workers,
@@ -87,7 +86,7 @@ def command(
     as_json: Json = False,
     scheduler: Scheduler = None,
     workers: Workers = None,
-    memory: Memory = DEFAULT_MEGABYTES,
+    memory: Memory = None,
 ) -> None:
     """Fit a classifier, say how well it does, and save it."""
     from spherelearn.io.atomic import check_model_destination, check_writable

@@ -119,7 +119,9 @@ def hold_out_as_found(rows: Rows, found: Observations) -> HeldOutSample:
     # Where weights differ, what leaves must be as heavy as the row that would predict itself.
     shares = rows.weights / merged.weights[cells]
     counts = 1 / total_by(cells, shares**2 / found.counts)
-    counts = np.maximum(counts.round(9) / found.copies, 1.0)
+    # At stations on a lattice, two equal rows may be copies but more vouch for the station.
+    copies = min(found.copies, 2) if grid_step != found.grid_step else found.copies
+    counts = np.maximum(counts.round(9) / copies, 1.0)
     worth = float(counts.sum() if found.by_row else len(counts))
     if found.kind == "near-copies":
         worth = float(pair_numbers(found.index, rows.labels).max() + 1)

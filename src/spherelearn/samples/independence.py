@@ -151,7 +151,7 @@ class Observations:
 
     def loads(self, weights: Floats) -> Floats:
         """For each row, the weight of its observation's rows of the same class."""
-        if self.by_row or (self.kind == "locations" and self.grid_step is not None):
+        if self._are_separate_visits:
             return np.asarray(weights / self.counts * self.copies)
         pairs = pair_numbers(self.index, self.labels)
         return total_by(pairs, weights)[pairs]
@@ -169,7 +169,7 @@ class Observations:
             return np.arange(len(self.labels))
         if self.kind == "tracks":
             rows = spaced_fixes(self.index, self.labels)
-        elif self.kind == "grid" or self.grid_step is not None or self._are_separate_visits():
+        elif self._are_separate_visits:
             sizes = np.bincount(self.cells)
             first = first_rows(self.cells, len(sizes))
             lots = _cell_lots(self.locations, self.labels, first)
@@ -180,12 +180,18 @@ class Observations:
             rows = np.flatnonzero(ranks_within(self.index, lots) == 0)
         return with_every_class(rows, self.labels)
 
+    @cached_property
     def _are_separate_visits(self) -> bool:
-        """Copies agree in class. Rows at one place that often disagree were labelled afresh."""
-        if self.kind != "locations":
-            return False
-        sizes, alike = (np.bincount(index) / self.copies for index in (self.index, self.cells))
-        pairs, shares = sizes @ (sizes - 1), np.bincount(self.labels) / len(self.labels)
+        """Whether the rows at a location, less `copies`, are evidence of their own."""
+        if self.kind != "locations" or self.grid_step is not None:
+            return self.by_row or self.kind == "locations"
+        if self.count < FEWEST and self.counts.sum() > MOST_COPIES * self.count:
+            return True
+        # Copies agree in class. Rows at one place that often disagree were labelled afresh.
+        sizes, alike = (
+            total_by(index, self.counts) / self.copies for index in (self.index, self.cells)
+        )
+        pairs, shares = sizes @ (sizes - 1), total_by(self.labels, self.counts) / self.counts.sum()
         return bool(pairs - alike @ (alike - 1) > pairs * (1 - shares @ shares) / 2 > 0)
 
 

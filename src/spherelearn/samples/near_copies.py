@@ -26,7 +26,7 @@ def find_near_copies(points: Floats, keys: Integers, axial: bool) -> Integers | 
     distances = _neighbours(sources, examined, reach, axial)[1]
     sizes, ratios = _sharpest_gaps(distances)
     # Curves are not to be expected in many dimensions.
-    chance = (_RATIOS / (1 - _RATIOS)) ** (1 if points.shape[1] <= 3 else 2)
+    chance = (_RATIOS / (1 - _RATIOS)) ** (1 if points.shape[1] <= FEWEST else 2)
     excess = (ratios[:, None] < _RATIOS).mean(axis=0) - chance
     # Two rows of a pair are one piece of evidence.
     noise = SIGNIFICANT * np.sqrt(2 * (chance + 1 / len(ratios)) / len(ratios))

@@ -135,10 +135,12 @@ class _Pairs:
             np.mean([products(*pair) for pair in lag], axis=0) for lag in self.neighbours
         )
         own -= rows[:-1] * (1 + chance) - 2 * usual[:-1]  # Each row paired with itself.
-        scale = 1 / np.sqrt(np.maximum(rows[:-1], 1))
-        excess = (own - adjacent) * scale
-        curvature = 2 * max(float((adjacent - further) @ scale), NEGLIGIBLE * adjacent @ scale)
-        return float(excess.sum()), max(SIGNIFICANT * float(np.sqrt(excess @ excess)), curvature)
+        here, beside = float(own.sum()), float(adjacent.sum())
+        pairs = float(np.mean([rows[:-1] @ rows[node] for node, _ in self.neighbours[1]])) + 1
+        # Counts are nearly Poisson, which gives the excess three times the variance of the pairs.
+        of_a_pair = chance - 2 * float(shares**2 @ shares) + chance**2 + (beside / pairs) ** 2
+        curvature = 2 * max(beside - float(further.sum()), NEGLIGIBLE * beside)
+        return here - beside, max(SIGNIFICANT * (3 * pairs * of_a_pair) ** 0.5, curvature)
 
 
 def hidden_copies(
