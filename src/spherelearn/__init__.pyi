@@ -42,6 +42,7 @@ from .io.fields import read_field as read_field
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .models.bingham import BinghamDiscriminant as BinghamDiscriminant
+from .models.discriminant import Discriminant as Discriminant
 from .models.fisher import FisherDiscriminant as FisherDiscriminant
 from .models.kent import KentDiscriminant as KentDiscriminant
 from .models.kernel_classifier import KernelClassifier as KernelClassifier

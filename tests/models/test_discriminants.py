@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logit
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 
 import spherelearn as sl
 from spherelearn.geometry.coordinates import to_points
-from spherelearn.models.parametric import NamedStatistics
+from spherelearn.models.moments import NamedStatistics
 
 MODELS = [
     sl.KentDiscriminant(),
@@ -183,15 +183,16 @@ def test_fisher_in_high_dimension(rng):
 @pytest.mark.parametrize("sizes", [(80, 40), (2000, 500)])
 def test_standard_errors_match_fresh_samples(model, sizes, rng):
     queries = clusters(rng, sizes=(40, 40))[0]
-    samples = (clusters(rng, sizes=rng.poisson(sizes)) for _ in range(150))
-    fresh = [model.fit(*sample).predict_proba(queries) for sample in samples]
+    samples = (clusters(rng, sizes=rng.poisson(sizes)) for _ in range(100))
+    fresh = np.array([model.fit(*sample).predict_proba(queries) for sample in samples])
     interval = model.predict_interval(queries)
-    ratio = interval.standard_error.mean() / np.std(fresh, axis=0).mean()
-    assert 0.7 < ratio < 1.4
+    assert 0.7 < interval.standard_error.mean() / fresh.std(axis=0).mean() < 1.4
     assert np.diff([0 * interval.lower, interval.lower, interval.upper], axis=0).min() >= 0
     assert interval.upper.max() <= 1
-    truth = np.mean(fresh, axis=0)
-    assert ((interval.lower <= truth) & (truth <= interval.upper)).mean() > 0.7
+    # One sample's intervals all miss together, so their margin is tried on every fresh sample.
+    margins = (logit(interval.upper) - logit(interval.lower)) / 2
+    errors = logit(fresh) - logit(fresh).mean(axis=0)
+    assert 0.88 < (np.abs(errors) <= margins).mean() < 0.995
 
 
 def test_saving_and_loading(model, rng, tmp_path):

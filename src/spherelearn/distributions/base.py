@@ -21,10 +21,43 @@ class NoSpreadError(ValueError):
         super().__init__(message)
 
 
-class Distribution(ABC):
-    """A density per unit area on the unit sphere, with sampling and maximum likelihood.
+class Density(ABC):
+    """A density per unit area on the unit sphere, which can be sampled.
 
     Methods named ``*_at`` take unit rows and do not check them.
+    """
+
+    @property
+    @abstractmethod
+    def dimension(self) -> int:
+        """The number of components of a row."""
+
+    @abstractmethod
+    def log_density_at(self, points: Floats) -> Floats:
+        """`logpdf` for unit rows."""
+
+    @abstractmethod
+    def _draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """`sample`, from a generator."""
+
+    def logpdf(self, X: ArrayLike) -> Floats:
+        """Log density, per unit area, at unit rows of shape (n, d) or at one unit vector."""
+        points = to_points(np.atleast_2d(X))
+        if points.shape[1] != self.dimension:
+            raise ValueError(f"X has {points.shape[1]} columns; expected {self.dimension}.")
+        return self.log_density_at(points).reshape(np.shape(X)[:-1])[()]
+
+    def pdf(self, X: ArrayLike) -> Floats:
+        """Density at unit rows of shape (n, d), or at one unit vector."""
+        return np.exp(self.logpdf(X))
+
+    def sample(self, n: int, rng: Seed = None) -> Floats:
+        """Draw `n` unit rows, exactly; the result has shape (n, d)."""
+        return self._draw(n, np.random.default_rng(rng))
+
+
+class Distribution(Density):
+    """A member of a family of densities, which can be fitted by maximum likelihood.
 
     Attributes
     ----------
@@ -45,14 +78,6 @@ class Distribution(ABC):
     def mean(self) -> Floats:
         """The unit vector about which the density is symmetric."""
 
-    @abstractmethod
-    def log_density_at(self, points: Floats) -> Floats:
-        """`logpdf` for unit rows."""
-
-    @abstractmethod
-    def _draw(self, count: int, rng: np.random.Generator) -> Floats:
-        """`sample`, from a generator."""
-
     @classmethod
     @abstractmethod
     def fit_at(cls, points: Floats, shares: Floats, start: Self | None = None) -> Self:
@@ -69,7 +94,6 @@ class Distribution(ABC):
 
     @property
     def dimension(self) -> int:
-        """The number of components of a row."""
         return self.mean.size
 
     def parameters(self) -> dict[str, Any]:
@@ -82,21 +106,6 @@ class Distribution(ABC):
             for name, value in self.parameters().items()
         )
         return f"{type(self).__name__}({', '.join(arguments)})"
-
-    def logpdf(self, X: ArrayLike) -> Floats:
-        """Log density, per unit area, at unit rows of shape (n, d) or at one unit vector."""
-        points = to_points(np.atleast_2d(X))
-        if points.shape[1] != self.dimension:
-            raise ValueError(f"X has {points.shape[1]} columns; expected {self.dimension}.")
-        return self.log_density_at(points).reshape(np.shape(X)[:-1])[()]
-
-    def pdf(self, X: ArrayLike) -> Floats:
-        """Density at unit rows of shape (n, d), or at one unit vector."""
-        return np.exp(self.logpdf(X))
-
-    def sample(self, n: int, rng: Seed = None) -> Floats:
-        """Draw `n` unit rows, exactly; the result has shape (n, d)."""
-        return self._draw(n, np.random.default_rng(rng))
 
     @classmethod
     def fit(cls, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

@@ -10,6 +10,7 @@ from spherelearn.distributions.concentration import NEGLIGIBLE_RESULTANT
 from spherelearn.geometry.transport import in_frame, length, outer
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.runtime.threads import spans
+from spherelearn.samples.checks import total_by
 
 # Rows are summarised in blocks that stay in cache, but are long beside the number of classes.
 _BLOCK_VALUES = 1 << 17
@@ -26,8 +27,10 @@ class ClassStatistics:
 
     Attributes
     ----------
-    weights, squared_weights : arrays of shape (classes,)
+    weights : array of shape (classes,)
         Sums over the rows of each class.
+    sizes : array of shape (classes,)
+        Kish's effective number of rows, which is the count when the weights are equal.
     centres : array of shape (classes, d)
         Mean vectors, which lie inside the sphere.
     scatters : array of shape (classes, d, d), or (classes, 1, 1) holding only the trace
@@ -37,7 +40,7 @@ class ClassStatistics:
     """
 
     weights: Floats
-    squared_weights: Floats
+    sizes: Floats
     centres: Floats
     scatters: Floats
     axial: bool = False
@@ -62,8 +65,8 @@ class ClassStatistics:
         side = dimension if matrices else 1
         if not len(points):
             shapes = ((), (), (dimension,), (side, side))
-            total, squared, centres, scatters = (np.zeros((n_classes, *s)) for s in shapes)
-            return cls(total, squared, centres, scatters, axial)
+            total, sizes, centres, scatters = (np.zeros((n_classes, *s)) for s in shapes)
+            return cls(total, sizes, centres, scatters, axial)
         size = max(_BLOCK_VALUES // dimension, _BLOCK_ROWS_PER_CLASS * max(n_classes, side))
         blocks = (
             cls(*_moments(points[s], labels[s], weights[s], n_classes, matrices, axial), axial)
@@ -112,7 +115,10 @@ class ClassStatistics:
         return replace(
             self,
             weights=weights,
-            squared_weights=self.squared_weights + other.squared_weights,
+            sizes=_joint_sizes(
+                np.stack([kept, added], axis=-1)[..., 0, 0, :],
+                np.stack([self.sizes, other.sizes], axis=-1),
+            ),
             centres=self.centres + added[..., 0] * shift,
             scatters=kept * self.scatters
             + added * other.scatters
@@ -127,7 +133,7 @@ class ClassStatistics:
         return replace(
             self,
             weights=self.weights.sum(axis=-1, keepdims=True),
-            squared_weights=self.squared_weights.sum(axis=-1, keepdims=True),
+            sizes=_joint_sizes(self.shares, self.sizes)[..., None],
             centres=centre,
             scatters=(shares[..., None] * about_centre).sum(axis=-3, keepdims=True),
         )
@@ -163,11 +169,6 @@ class ClassStatistics:
     def shares(self) -> Floats:
         """Each class's share of the total weight."""
         return np.asarray(self.weights / self.weights.sum(axis=-1, keepdims=True))
-
-    @property
-    def sizes(self) -> Floats:
-        """Kish's effective number of rows, which is the count when the weights are equal."""
-        return self.weights**2 / np.where(self.squared_weights > 0, self.squared_weights, 1)
 
     @property
     def resultants(self) -> Floats:
@@ -215,15 +216,23 @@ class ClassStatistics:
         return values, frames
 
 
+def _joint_sizes(shares: Floats, sizes: Floats) -> Floats:
+    """The effective size of a mean of parts, which lie along the last axis."""
+    variances = (shares**2 / np.where(sizes > 0, sizes, np.inf)).sum(axis=-1)
+    return np.asarray(1 / np.where(variances > 0, variances, np.inf))
+
+
 def _moments(
     points: Floats, labels: Integers, weights: Floats, n_classes: int, matrices: bool, axial: bool
 ) -> tuple[Floats, Floats, Floats, Floats]:
     from scipy.sparse import csc_array
 
     count, dimension = points.shape
-    summing = csc_array((weights, labels, np.arange(count + 1)), shape=(n_classes, count))
-    totals = summing @ np.ones(count)
-    divisors = np.where(totals > 0, totals, 1)[:, None]
+    totals = total_by(labels, weights, n_classes)
+    # Shares can be squared, whatever the scale of the weights.
+    shares = weights / totals.take(labels)
+    averaging = csc_array((shares, labels, np.arange(count + 1)), shape=(n_classes, count))
+    sizes = 1 / np.where(totals > 0, averaging @ shares, np.inf)
 
     # Sums of offsets from one of the class's own rows lose nothing, however tight the class.
     members = np.zeros(n_classes, np.int64)
@@ -233,17 +242,17 @@ def _moments(
     if axial:
         points = points * np.copysign(1, np.einsum("ij,ij->i", points, offsets))[:, None]
     np.subtract(points, offsets, out=offsets)
-    shifts = summing @ offsets / divisors
+    shifts = averaging @ offsets
     offsets -= shifts.take(labels, axis=0)
 
     if not matrices:
-        sums = (summing @ np.einsum("ij,ij->i", offsets, offsets))[:, None, None]
+        sums = (averaging @ np.einsum("ij,ij->i", offsets, offsets))[:, None, None]
     elif dimension <= _LARGEST_SMALL_DIMENSION:
         sums = np.empty((n_classes, dimension, dimension))
         for i, j in zip(*np.triu_indices(dimension), strict=True):
-            sums[:, i, j] = sums[:, j, i] = summing @ (offsets[:, i] * offsets[:, j])
+            sums[:, i, j] = sums[:, j, i] = averaging @ (offsets[:, i] * offsets[:, j])
     else:
-        ordered = (offsets * np.sqrt(weights)[:, None])[np.argsort(labels)]
+        ordered = (offsets * np.sqrt(shares)[:, None])[np.argsort(labels)]
         ends = np.bincount(labels, minlength=n_classes).cumsum()
         sums = np.array([rows.T @ rows for rows in np.split(ordered, ends[:-1])])
-    return totals, summing @ weights, origins + shifts, sums / divisors[..., None]
+    return totals, sizes, origins + shifts, sums

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spherelearn.evaluation.sample import Sample
+from spherelearn.evaluation.screening import likeliest_family
 from spherelearn.models.base import DirectionalClassifier
-from spherelearn.models.catalogue import CATALOGUE, MODELS, public_class
+from spherelearn.models.catalogue import CATALOGUE, FAMILIES, MODELS, public_class
 from spherelearn.runtime.arrays import Floats
 from spherelearn.samples.independence import Independent
 
@@ -73,7 +74,7 @@ def candidates_for(name: str, kappa: Any = None) -> list[Candidate]:
     """The model of this name, followed by another form to try if it cannot be fitted."""
     entry = CATALOGUE[name]
     estimator = public_class(entry.estimator)
-    settings = {} if kappa is None else _taken_by(estimator, kappa=kappa)
+    settings = _taken_by(estimator, family=name, **({} if kappa is None else {"kappa": kappa}))
     forms = [settings, {**settings, **entry.fallback}] if entry.fallback else [settings]
     return [Candidate(estimator, form) for form in forms]
 
@@ -88,7 +89,12 @@ def why_unsuited(name: str, sample: Sample) -> str | None:
 def models_for_auto(sample: Sample) -> list[str]:
     """The models that suit this sample and could win on it."""
     suited = [name for name in MODELS if not why_unsuited(name, sample)]
-    return [name for name in suited if CATALOGUE[name].auto == "always"]
+    always, hopeful = (
+        [name for name in suited if CATALOGUE[name].auto == when]
+        for when in ("always", "if promising")
+    )
+    best = likeliest_family(sample, [name for name in always + hopeful if name in FAMILIES])
+    return [*always, best] if best in hopeful else always
 
 
 def describe_fallback(name: str, candidate: Candidate, failure: str) -> str:

@@ -170,7 +170,7 @@ class DirectionalEstimator(BaseEstimator, ABC):
 
     coordinates: str
     period: float
-    axial: bool
+    axial: bool | None
     dimension_: int
     # The estimators that use threads take this as a parameter.
     n_jobs: int | None = None

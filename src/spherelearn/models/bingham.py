@@ -13,16 +13,17 @@ from spherelearn.distributions.bingham import (
 )
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.models.base import Priors, require_range, require_shape
+from spherelearn.models.moments import MomentClassifier
 from spherelearn.models.parametric import (
-    ParametricClassifier,
     report_borrowing,
     require_unit_rows,
 )
 from spherelearn.models.quadratic import QuadraticForms
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.independence import Independent
 
 
-class BinghamDiscriminant(ParametricClassifier):
+class BinghamDiscriminant(MomentClassifier):
     """One cluster or girdle of axes for each class, on the circle or the sphere.
 
     In a direction where a class has no spread at all, it takes the average spread.
@@ -35,6 +36,8 @@ class BinghamDiscriminant(ParametricClassifier):
         How the rows of X are written.
     axial : bool
         Must be True, unless `coordinates` implies it: this model cannot tell x from -x.
+    independent : "auto", "rows" or "locations"
+        Which rows count as one observation in `predict_interval` and `is_far`.
 
     Attributes
     ----------
@@ -50,7 +53,7 @@ class BinghamDiscriminant(ParametricClassifier):
     ['n', 'n', 'e']
     """
 
-    schema = ParametricClassifier.schema.plus("concentrations_", "frames_")
+    schema = MomentClassifier.schema.plus("concentrations_", "frames_")
 
     concentrations_: Floats
     frames_: Floats
@@ -62,11 +65,13 @@ class BinghamDiscriminant(ParametricClassifier):
         coordinates: str = "unit",
         period: float = 360,
         axial: bool = True,
+        independent: Independent = "auto",
     ) -> None:
         self.priors = priors
         self.coordinates = coordinates
         self.period = period
         self.axial = axial
+        self.independent = independent
 
     @property
     def distributions_(self) -> list[Bingham]:

@@ -19,6 +19,8 @@ class Entry:
         It completes a sentence that begins with the name.
     estimator : str
         The public name of its class.
+    distribution : str, optional
+        The public name of its family of distributions. `Discriminant` then takes `name`.
     suits : "directions", "axes" or "both"
     dimensions : (smallest, largest)
         How many components its vectors may have.
@@ -33,7 +35,8 @@ class Entry:
 
     name: str
     description: str
-    estimator: str
+    estimator: str = "Discriminant"
+    distribution: str | None = None
     suits: Literal["directions", "axes", "both"] = "both"
     dimensions: tuple[int, float] = (2, math.inf)
     auto: Literal["always", "if promising", "never"] = "never"
@@ -67,6 +70,7 @@ _ENTRIES = (
         "kent",
         "takes each class as one oval cluster",
         "KentDiscriminant",
+        distribution="Kent",
         suits="directions",
         dimensions=(3, 3),
         auto="always",
@@ -76,6 +80,7 @@ _ENTRIES = (
         "fisher",
         "takes each class as one round cluster",
         "FisherDiscriminant",
+        distribution="VonMisesFisher",
         suits="directions",
         auto="always",
         fallback={"concentration": "shared"},
@@ -84,15 +89,53 @@ _ENTRIES = (
         "bingham",
         "takes each class as one cluster or girdle of axes",
         "BinghamDiscriminant",
+        distribution="Bingham",
         suits="axes",
         dimensions=(2, 3),
         auto="always",
+    ),
+    Entry(
+        "watson",
+        "takes each class as one round cluster or even girdle of axes",
+        distribution="Watson",
+        suits="axes",
+        auto="if promising",
+    ),
+    Entry(
+        "esag",
+        "takes each class as one oval cluster, which may be long and thin",
+        distribution="ESAG",
+        suits="directions",
+        dimensions=(3, 3),
+        auto="if promising",
+    ),
+    Entry(
+        "cauchy",
+        "takes each class as one round cluster with heavy tails",
+        distribution="SphericalCauchy",
+        suits="directions",
+        auto="if promising",
+    ),
+    Entry(
+        "poisson",
+        "takes each class as one round cluster with very heavy tails",
+        distribution="PoissonKernel",
+        suits="directions",
+        auto="if promising",
+    ),
+    Entry(
+        "purkayastha",
+        "takes each class as one round cluster with a sharp peak",
+        distribution="Purkayastha",
+        suits="directions",
+        auto="if promising",
     ),
     Entry("density", "spreads each row into a small hill", "KernelDensity", classifies=False),
 )
 
 CATALOGUE = {entry.name: entry for entry in _ENTRIES}
 MODELS = tuple(entry.name for entry in _ENTRIES if entry.classifies)
+FAMILIES = {entry.name: entry.distribution for entry in _ENTRIES if entry.distribution}
 ESTIMATORS = tuple(sorted({entry.estimator for entry in _ENTRIES}))
 
 

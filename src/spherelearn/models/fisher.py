@@ -14,21 +14,22 @@ from spherelearn.distributions.normaliser import log_peak_density
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.distributions.von_mises_fisher import VonMisesFisher
 from spherelearn.models.base import Priors, require_range, require_shape
+from spherelearn.models.moments import MomentClassifier
 from spherelearn.models.parametric import (
-    ParametricClassifier,
     name_classes,
     report_borrowing,
     require_unit_rows,
 )
 from spherelearn.models.quadratic import QuadraticForms
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.independence import Independent
 
 # In many dimensions the model puts all rows at nearly one angle from the mean. Real rows vary far
 # more, so `is_far` takes 1 - cos to vary by at least 1 / sqrt(this) of its mean.
 _LARGEST_SHAPE = 8.0
 
 
-class FisherDiscriminant(ParametricClassifier):
+class FisherDiscriminant(MomentClassifier):
     """One round cluster for each class, fitted by maximum likelihood.
 
     Parameters
@@ -42,6 +43,8 @@ class FisherDiscriminant(ParametricClassifier):
         How the rows of X are written.
     axial : bool
         Must be False; axes need `BinghamDiscriminant`.
+    independent : "auto", "rows" or "locations"
+        Which rows count as one observation in `predict_interval` and `is_far`.
 
     Attributes
     ----------
@@ -55,7 +58,7 @@ class FisherDiscriminant(ParametricClassifier):
     ['n', 'e']
     """
 
-    schema = ParametricClassifier.schema.plus("means_", "kappa_")
+    schema = MomentClassifier.schema.plus("means_", "kappa_")
 
     _needs_matrices: ClassVar[bool] = False
 
@@ -70,12 +73,14 @@ class FisherDiscriminant(ParametricClassifier):
         coordinates: str = "unit",
         period: float = 360,
         axial: bool = False,
+        independent: Independent = "auto",
     ) -> None:
         self.concentration = concentration
         self.priors = priors
         self.coordinates = coordinates
         self.period = period
         self.axial = axial
+        self.independent = independent
 
     @property
     def distributions_(self) -> list[VonMisesFisher]:

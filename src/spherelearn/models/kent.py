@@ -17,14 +17,15 @@ from spherelearn.geometry.coordinates import from_points
 from spherelearn.geometry.distances import angle_between
 from spherelearn.geometry.transport import intrinsic_mean, outer
 from spherelearn.models.base import Priors, require_range, require_shape
+from spherelearn.models.moments import MomentClassifier
 from spherelearn.models.parametric import (
-    ParametricClassifier,
     name_classes,
     report_borrowing,
     require_unit_rows,
 )
 from spherelearn.models.quadratic import QuadraticForms
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
+from spherelearn.samples.independence import Independent
 
 # Nearer to opposite than this, sampling error decides which way the arc between two means runs.
 _WIDEST_PAIR = 150.0
@@ -36,7 +37,7 @@ def _shares_shape(model: "KentDiscriminant") -> bool:
     return True
 
 
-class KentDiscriminant(ParametricClassifier):
+class KentDiscriminant(MomentClassifier):
     """One oval cluster for each class: the sphere's linear or quadratic discriminant analysis.
 
     Parameters
@@ -54,6 +55,8 @@ class KentDiscriminant(ParametricClassifier):
         How the rows of X are written.
     axial : bool
         Must be False; axes need `BinghamDiscriminant`.
+    independent : "auto", "rows" or "locations"
+        Which rows count as one observation in `predict_interval` and `is_far`.
 
     Attributes
     ----------
@@ -70,7 +73,7 @@ class KentDiscriminant(ParametricClassifier):
     30
     """
 
-    schema = ParametricClassifier.schema.plus("kappa_", "beta_", "omega_", "frames_")
+    schema = MomentClassifier.schema.plus("kappa_", "beta_", "omega_", "frames_")
 
     kappa_: Floats | float
     beta_: Floats | float
@@ -86,6 +89,7 @@ class KentDiscriminant(ParametricClassifier):
         coordinates: str = "unit",
         period: float = 360,
         axial: bool = False,
+        independent: Independent = "auto",
     ) -> None:
         self.shape = shape
         self.method = method
@@ -93,6 +97,7 @@ class KentDiscriminant(ParametricClassifier):
         self.coordinates = coordinates
         self.period = period
         self.axial = axial
+        self.independent = independent
 
     @property
     def distributions_(self) -> list[Kent]:

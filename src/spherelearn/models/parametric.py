@@ -1,63 +1,40 @@
-"""What the Kent, Fisher and Bingham discriminants share: each is a function of class statistics."""
+"""What the classifiers with one parametric density for each class share."""
 
-import copy
 import logging
-import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, fdtri, ndtri
 from sklearn.utils.validation import check_is_fitted
 
+from spherelearn.distributions.base import Density
 from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
-from spherelearn.distributions.framed import FramedDistribution
 from spherelearn.distributions.statistics import ClassStatistics
-from spherelearn.distributions.von_mises_fisher import VonMisesFisher
-from spherelearn.geometry.coordinates import from_points
 from spherelearn.models.base import (
     DirectionalClassifier,
     ExampleRows,
     ProbabilityInterval,
     all_or_nothing,
-    encode_labels,
     require_range,
     require_shape,
     softmax,
 )
-from spherelearn.models.quadratic import QuadraticForms
-from spherelearn.models.summarising import FitsSummaries
-from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
+from spherelearn.runtime.arrays import Floats, Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
-from spherelearn.samples.checks import check_weights, encode, unite_classes
+from spherelearn.samples.checks import encode, total_by
+from spherelearn.samples.independence import Independent, check_independent
 from spherelearn.samples.rows import Rows
 
-_FAR_LEVEL = 0.999
-_RESAMPLES = 100
+FAR_LEVEL = 0.999
+RESAMPLES = 100
+LARGEST_TOTAL = 9e307
+
 _MOST_SIMULATED_ROWS = 300
 _MOST_NAMES = 5
-_LARGEST_TOTAL = 1e154
-
-
-@dataclass(frozen=True)
-class NamedStatistics:
-    """The statistics of a batch of rows, with the class of each entry."""
-
-    classes: NDArray[Any]
-    statistics: ClassStatistics
-
-    def merge(self, other: "NamedStatistics") -> "NamedStatistics":
-        """The statistics of both batches, whose classes may differ."""
-        classes = unite_classes(self.classes, other.classes)
-        return NamedStatistics(classes, self.among(classes).merge(other.among(classes)))
-
-    def among(self, classes: NDArray[Any]) -> ClassStatistics:
-        """With an entry for each of `classes`, which include these."""
-        return self.statistics.placed(np.searchsorted(classes, self.classes), len(classes))
 
 
 def name_classes(classes: NDArray[Any]) -> str:
@@ -83,136 +60,92 @@ def require_unit_rows(name: str, value: Floats, *shape: int) -> None:
     require_range(name, np.vecdot(value, value), 1 - 1e-9, 1 + 1e-9)
 
 
-class ParametricClassifier(FitsSummaries, DirectionalClassifier):
-    """A classifier with one distribution for each class.
+def has_spread(statistics: ClassStatistics) -> bool:
+    """Whether any class has two different rows."""
+    return bool((statistics.spreads >= NEGLIGIBLE_SPREAD).any())
 
-    Attributes
-    ----------
-    statistics_ : dict of arrays
-        The fields of the `ClassStatistics` of all rows seen. No row is kept.
-    log_peaks_ : array of shape (classes,)
-        The log density of each class at its mode.
-    """
 
-    schema = DirectionalClassifier.schema.plus("statistics_", "log_peaks_")
+def require_spread(classes: NDArray[Any], statistics: ClassStatistics) -> None:
+    """Refuse classes none of which has a spread for the others to borrow."""
+    if not has_spread(statistics):
+        raise ValueError(
+            f"Within {name_classes(classes)} all rows are the same direction, so kappa would "
+            "be infinite. Add rows, or use KernelClassifier with a fixed kappa."
+        )
 
-    _needs_matrices: ClassVar[bool] = True
 
-    statistics_: dict[str, Floats]
-    log_peaks_: Floats
+class ParametricClassifier(DirectionalClassifier):
+    """A classifier with one density for each class. It keeps no rows."""
 
-    @abstractmethod
-    def _check_settings(self, dimension: int) -> None:
-        """Refuse parameters, or a kind of data, that the model does not take."""
+    independent: Independent
 
     @abstractmethod
-    def _check_classes(self, classes: NDArray[Any], statistics: ClassStatistics) -> None:
-        """Refuse or report classes, all with data, that the model cannot fit as they are."""
+    def _fit_rows(self, rows: Rows) -> None:
+        """Set the parameters from checked rows, whose classes are already described."""
 
     @abstractmethod
-    def _estimate(self, statistics: ClassStatistics, rows: Integers) -> None:
-        """Set the parameters from the classes with data. Class c takes entry ``rows[c]``."""
-
-    @abstractmethod
-    def _forms(self) -> QuadraticForms:
-        """The fitted log densities, less `log_peaks_`."""
+    def _refitted(self, rows: Rows) -> Self:
+        """A copy that is fitted, quietly, to rows simulated from this model."""
 
     @property
     @abstractmethod
-    def distributions_(self) -> Sequence[FramedDistribution | VonMisesFisher]:
+    def distributions_(self) -> Sequence[Density]:
         """The distribution of each class. That of a class without data is a placeholder."""
 
-    @all_or_nothing
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to rows `X` with classes `y`. Weights act as repeat counts."""
-        self.__dict__.pop("log_peaks_", None)
-        self.__dict__.pop("statistics_", None)
-        points, labels, weights = self._training_data(X, y, sample_weight)
-        statistics = self.statistics_at(points, labels, len(self.classes_), weights)
-        self._fit(self.classes_, statistics)
-        return self
+    @abstractmethod
+    def _sizes(self) -> Floats:
+        """How many independent rows each class's fit rests on."""
+
+    @abstractmethod
+    def _log_joint(self, points: Floats, log_priors: Floats | float = 0.0) -> Floats:
+        """A new (n, classes) array of log densities, plus `log_priors`."""
 
     @all_or_nothing
-    def partial_fit(
+    def fit(
         self,
         X: ArrayLike,
         y: ArrayLike,
-        classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
-        """Add a batch of rows. The result is that of `fit` on all the batches so far.
+        """Fit by maximum likelihood.
 
-        New classes may appear in any batch; `classes` gives them their columns in advance. The
-        model predicts once it has seen two classes, and two different rows in some class.
+        Parameters
+        ----------
+        X : array of shape (n, columns)
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+            Weights act as repeat counts. Only their ratios matter.
+        groups : array of shape (n,), optional
+            Rows of one group count as one observation in `predict_interval` and `is_far`.
+
+        Returns
+        -------
+        self
         """
-        is_first = not hasattr(self, "statistics_")
-        points = self._points(X, reset=is_first)
-        names, labels = encode_labels(y, len(points))
-        weights = check_weights(sample_weight, len(points))
-        summary = self.summarise(Rows(points, labels, weights, None), names, math.inf)
-        if not is_first:
-            summary = NamedStatistics(self.classes_, self._statistics()).merge(summary)
-        names = summary.classes
-        if classes is not None:
-            names = unite_classes(names, np.asarray(classes))
-        statistics = summary.among(names)
-        if np.count_nonzero(statistics.weights) > 1 and _has_spread(statistics):
-            return self.fit_statistics(names, statistics)
-        self.classes_, self.statistics_ = names, statistics.arrays()
+        points, labels, weights = self._training_data(X, y, sample_weight)
+        numbers = None if groups is None else encode(groups, len(points), "group")[1]
+        self._fit_rows(Rows(points, labels, weights, numbers))
         return self
 
-    def summarise(self, rows: Rows, classes: NDArray[Any], memory: float) -> NamedStatistics:
-        statistics = self.statistics_at(rows.points, rows.labels, len(classes), rows.weights)
-        return NamedStatistics(classes, statistics)
+    def _count_observations(self, rows: Rows, n_classes: int) -> Floats:
+        """How many independent rows of equal weight each class is worth."""
+        check_independent(self.independent)
+        if not rows.weights.all():
+            rows = rows.take(np.flatnonzero(rows.weights))
+        if not len(rows.points):
+            return np.zeros(n_classes)
+        return _kish_sizes(rows, n_classes)
 
-    def fit_summary(self, summary: NamedStatistics) -> Self:
-        return self.fit_statistics(summary.classes, summary.statistics)
+    def _log_scores(self, points: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return self._log_joint(points, np.log(self.priors_))
 
-    def statistics_at(
-        self, points: Floats, labels: Integers, n_classes: int, weights: Floats | None = None
-    ) -> ClassStatistics:
-        """Summarise unit rows with class numbers `labels`, as `fit_statistics` needs them."""
-        self._check_settings(points.shape[1])
-        return ClassStatistics.of(
-            points, labels, n_classes, weights, matrices=self._needs_matrices, axial=self.is_axial
-        )
-
-    @all_or_nothing
-    def fit_statistics(self, classes: ArrayLike, statistics: ClassStatistics) -> Self:
-        """Fit from the merged results of `statistics_at`, whose entries belong to `classes`."""
-        self._check_settings(statistics.dimension)
-        names, positions = encode(classes, len(statistics.weights), "class")
-        if len(names) < len(positions) or not statistics.weights.any():
-            raise ValueError("The statistics must hold some rows, and name each class once.")
-        if (statistics.axial, statistics.has_matrices) != (self.is_axial, self._needs_matrices):
-            raise ValueError("The statistics suit another model; use this one's statistics_at.")
-        statistics = statistics.placed(positions, len(names))
-        self._set_classes(names, statistics.weights, round(statistics.sizes.sum()))
-        self._fit(names, statistics)
-        self.dimension_ = statistics.dimension
-        self.n_features_in_ = from_points(statistics.means[:1], self.coordinates).shape[1]
-        return self
-
-    def _fit(self, classes: NDArray[Any], statistics: ClassStatistics) -> None:
-        if not _has_spread(statistics):
-            raise ValueError(
-                f"Within {name_classes(classes)} all rows are the same direction, so kappa would "
-                "be infinite. Add rows, or use KernelClassifier with a fixed kappa."
-            )
-        present = statistics.weights > 0
-        self._check_classes(classes[present], statistics[present])
-        self._refit(statistics)
-
-    def _refit(self, statistics: ClassStatistics) -> None:
-        present = statistics.weights > 0
-        self._estimate(statistics[present], np.maximum(present.cumsum() - 1, 0))
-        self.statistics_ = statistics.arrays()
-
-    def _statistics(self) -> ClassStatistics:
-        return ClassStatistics(**self.statistics_, axial=self.is_axial)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "log_peaks_")
+    def _rare_falls(self, mean: Floats | float, shape: Floats | float) -> Floats:
+        """What a new row's fall rarely exceeds, if falls have this mean and gamma shape."""
+        n = np.maximum(self._sizes(), 3)
+        ratio = fdtri(2 * shape, 2 * shape * (n - 1), FAR_LEVEL)
+        return np.asarray(mean * (n + 1) / (n - 1) * ratio)
 
     def example_rows(self, count: int, rng: np.random.Generator) -> ExampleRows:
         densities = self.class_densities()
@@ -225,37 +158,8 @@ class ParametricClassifier(FitsSummaries, DirectionalClassifier):
         distributions = self.distributions_
         return {k: distributions[k] for k in np.flatnonzero(self.class_weights_).tolist()}
 
-    def _refuse_axes(self) -> None:
-        if self.is_axial:
-            raise ValueError(
-                f"{type(self).__name__} averages vectors, which is wrong for axes. "
-                "Use BinghamDiscriminant (--model bingham)."
-            )
-
-    def _log_scores(self, points: Floats) -> Floats:
-        with np.errstate(divide="ignore"):
-            return self._forms().scores(points, self.log_peaks_ + np.log(self.priors_))
-
-    def _far_falls(self) -> Floats:
-        """The fall in log density beyond which a row is far from each class; a 2-D normal's."""
-        return self._rare_falls(1.0, 1.0)
-
-    def _rare_falls(self, mean: Floats | float, shape: Floats | float) -> Floats:
-        """What a new row's fall rarely exceeds, if falls have this mean and gamma shape."""
-        n = np.maximum(self._statistics().sizes, 3)
-        ratio = fdtri(2 * shape, 2 * shape * (n - 1), _FAR_LEVEL)
-        return np.asarray(mean * (n + 1) / (n - 1) * ratio)
-
-    def is_far_at(self, points: Floats) -> Booleans:
-        """Whether each unit row is outside the region holding about 99.9% of every class.
-
-        The regions are those of a prediction, so they are wider for classes with few rows.
-        """
-        limits = np.where(self.class_weights_ > 0, self._far_falls(), -np.inf)
-        return np.asarray(self._forms().scores(points, limits).max(axis=1) < 0)
-
     def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
-        """A parametric bootstrap, with normal intervals for the log-odds of each class."""
+        """Normal intervals for the log-odds of each class, from their error when resampled."""
         usable = self.priors_ > 0
         scores = self._log_scores(points)
         probability = softmax(scores.copy())
@@ -263,13 +167,15 @@ class ParametricClassifier(FitsSummaries, DirectionalClassifier):
             return ProbabilityInterval(probability, 0 * probability, probability, probability)
         scores = scores[:, usable]
         log_odds = _log_odds(scores)
-        sums = np.zeros((2, 2, *scores.shape))
-        for change in self._resampled_changes(points, own_stream("intervals", rng)):
+        squares, generator = np.zeros((2, *scores.shape)), own_stream("intervals", rng)
+        sizes = np.maximum(self._sizes(), 2)
+        for change in self._resampled_changes(points, generator):
+            if self.priors is None:  # The class shares were estimated too.
+                change += generator.standard_normal(len(sizes)) / np.sqrt(sizes)
             odds = _log_odds(scores + change[:, usable])
-            deviations = np.array([odds - log_odds, expit(odds) - probability[:, usable]])
-            sums[0] += deviations
-            sums[1] += deviations**2
-        errors = np.sqrt(np.maximum(sums[1] - sums[0] ** 2 / _RESAMPLES, 0) / (_RESAMPLES - 1))
+            squares += np.square([odds - log_odds, expit(odds) - probability[:, usable]])
+        # Errors about the fitted model include the estimates' bias, which grows with the dimension.
+        errors = np.sqrt(squares / RESAMPLES)
         margin = ndtri((1 + level) / 2) * errors[0]
         fields = np.zeros((3, *probability.shape))
         fields[:, :, usable] = errors[1], expit(log_odds - margin), expit(log_odds + margin)
@@ -279,61 +185,45 @@ class ParametricClassifier(FitsSummaries, DirectionalClassifier):
         )
 
     def _resampled_changes(self, points: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-        """How the log-scores change when the model is refitted to rows drawn from itself.
+        """How the log densities change when the model is refitted to rows drawn from itself.
 
         A large class is simulated with fewer rows, and its change scaled down to its true size.
         """
-        sizes = np.maximum(self._statistics().sizes, 2)
+        sizes = np.maximum(self._sizes(), 2)
         counts = np.minimum(sizes.round(), _MOST_SIMULATED_ROWS).astype(np.int64)
         counts[self.class_weights_ == 0] = 0
         labels = np.repeat(np.arange(len(counts)), counts)
         distributions = self.distributions_
-        fitted = self._forms().scores(points, self.log_peaks_)
-        replica = copy.copy(self)
-        for _ in track(range(_RESAMPLES), "Resampling", _RESAMPLES):
+        fitted = self._log_joint(points)
+        for _ in track(range(RESAMPLES), "Resampling", RESAMPLES):
             pairs = zip(distributions, counts, strict=True)
-            rows = np.concatenate([each.sample(count, rng) for each, count in pairs])
-            replica._refit(self.statistics_at(rows, labels, len(counts)))
-            change = replica._forms().scores(points, replica.log_peaks_) - fitted
-            change *= np.sqrt(counts / sizes)
-            if self.priors is None:  # The class shares were estimated too.
-                change += rng.standard_normal(len(sizes)) / np.sqrt(sizes)
-            yield change
+            drawn = np.concatenate([each.sample(count, rng) for each, count in pairs])
+            replica = self._refitted(Rows(drawn, labels, np.ones(len(labels)), None))
+            yield (replica._log_joint(points) - fitted) * np.sqrt(counts / sizes)
 
     def check_state(self) -> None:
         """Raise ValueError unless the fitted attributes are consistent, as after loading a file."""
         check_is_fitted(self)
-        count, dimension = len(self.classes_), self.dimension_
-        self._check_settings(dimension)
-        side = dimension if self._needs_matrices else 1
-        shapes = {
-            "weights": (),
-            "squared_weights": (),
-            "centres": (dimension,),
-            "scatters": (side, side),
-        }
-        if not isinstance(self.statistics_, dict) or set(self.statistics_) != set(shapes):
-            raise ValueError(f"statistics_ must hold exactly {', '.join(shapes)}.")
-        for name, shape in shapes.items():
-            require_shape(name, self.statistics_[name], count, *shape)
-        for name in ("log_peaks_", "priors_", "class_weights_"):
-            require_shape(name, getattr(self, name), count)
+        check_independent(self.independent)
         for name in ("priors_", "class_weights_"):
-            require_range(name, getattr(self, name), 0, _LARGEST_TOTAL)
+            require_shape(name, getattr(self, name), len(self.classes_))
+        require_range("priors_", self.priors_, 0, 1)
+        require_range("class_weights_", self.class_weights_, 0, LARGEST_TOTAL)
         if abs(self.priors_.sum() - 1) > 1e-9 or not self.class_weights_[self.priors_ > 0].all():
             raise ValueError("priors_ must add up to one over the classes that have data.")
-        require_range("log_peaks_", self.log_peaks_)
-        require_range("weights", self.statistics_["weights"], 0, _LARGEST_TOTAL)
-        require_range("squared_weights", self.statistics_["squared_weights"], 0, np.inf)
-        for name in ("centres", "scatters"):
-            require_range(name, self.statistics_[name], -2, 2)
-        # Each distribution checks its own parameters.
-        if len(self.distributions_) != count:
-            raise ValueError("There must be one distribution for each class.")
+        require_shape("sizes", self._sizes(), len(self.classes_))
+        require_range("sizes", self._sizes(), 0)
 
 
-def _has_spread(statistics: ClassStatistics) -> bool:
-    return bool((statistics.spreads >= NEGLIGIBLE_SPREAD).any())
+def _kish_sizes(rows: Rows, n_classes: int) -> Floats:
+    """``(sum w)^2 / sum w^2`` for each class, over its groups or else over its rows."""
+    shares = rows.weights / total_by(rows.labels, rows.weights)[rows.labels]
+    loads = shares
+    if rows.groups is not None:
+        cells = encode(rows.groups * n_classes + rows.labels, len(shares))[1]
+        loads = total_by(cells, shares)[cells]
+    squares = total_by(rows.labels, shares * loads, n_classes)
+    return np.asarray((squares > 0) / np.where(squares > 0, squares, 1))
 
 
 def _log_odds(scores: Floats) -> Floats:

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.path import Path
 
-from spherelearn.distributions.base import Distribution
+from spherelearn.distributions.base import Density
 from spherelearn.geometry.coordinates import from_angles
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator, ExampleRows
 from spherelearn.models.kernel_density import KernelDensity
@@ -42,14 +42,14 @@ _DEPTH = 7.0
 
 
 @dataclass(frozen=True)
-class _Density:
+class _Surface:
     """A density on unit rows, whichever kind of model it came from."""
 
     log_at: Callable[[Floats], Floats]
     draw: Callable[[int], Floats]
 
     @classmethod
-    def of_model(cls, model: Any, pixels: Pixels | None) -> "_Density":
+    def of_model(cls, model: Any, pixels: Pixels | None) -> "_Surface":
         """A kernel that would fall between the `pixels` is widened until it cannot."""
         sharpest = np.inf if pixels is None else 4 / (pixels.x[1] - pixels.x[0]) ** 2
         if any(kernel.kappa > sharpest for kernel in model.kernel_widths()):
@@ -59,7 +59,7 @@ class _Density:
         return cls(model.log_density_at, lambda count: draw_from(model, count))
 
     @classmethod
-    def of_distribution(cls, distribution: Distribution) -> "_Density":
+    def of_distribution(cls, distribution: Density) -> "_Surface":
         return cls(
             distribution.log_density_at,
             lambda count: distribution.sample(count, own_stream("draws")),
@@ -90,7 +90,7 @@ def density(model: Any, *, ax: Axes | None = None, resolution: int | None = None
         )
     canvas = Canvas.on(ax, Subject.of_model(model), painted=True)
     pixels = canvas.pixels(resolution)
-    field, rows = _Density.of_model(model, pixels), Subject.of_rows(model, rows_of(model))
+    field, rows = _Surface.of_model(model, pixels), Subject.of_rows(model, rows_of(model))
     levels = field.log_levels([0.99])
     values = np.exp(field.log_image(canvas, pixels, rows, levels, _COLOUR_TOLERANCE))
     floor = np.exp(levels[0])
@@ -172,20 +172,20 @@ def _class_styles(canvas: Canvas, model: DirectionalClassifier, rows: ExampleRow
     return canvas.styles(model.classes_, neighbours)
 
 
-def _densities_of(model: Any, pixels: Pixels | None) -> dict[int, _Density]:
+def _densities_of(model: Any, pixels: Pixels | None) -> dict[int, _Surface]:
     """The model's density, or that of each class that has rows, by class number."""
     if not isinstance(model, DirectionalClassifier):
-        return {0: _Density.of_model(model, pixels)}
+        return {0: _Surface.of_model(model, pixels)}
     return {
-        k: _Density.of_distribution(part)
-        if isinstance(part, Distribution)
-        else _Density.of_model(part, pixels)
+        k: _Surface.of_distribution(part)
+        if isinstance(part, Density)
+        else _Surface.of_model(part, pixels)
         for k, part in model.class_densities().items()
     }
 
 
 def _draw_roses(
-    canvas: Canvas, model: Any, densities: dict[int, _Density], colours: Floats
+    canvas: Canvas, model: Any, densities: dict[int, _Surface], colours: Floats
 ) -> None:
     # Half steps miss the values to which bearings are rounded, where a model may have a spike.
     points = from_angles(np.arange(0.125, 360, 0.25))
