@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from spherelearn.distributions.base import NoSpreadError
 from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.framed import FramedDistribution, check_frame
-from spherelearn.distributions.kent_fit import check_method, fit_kent
+from spherelearn.distributions.kent_fit import check_method, fit_kent, lacks_shape
 from spherelearn.distributions.kent_shape import kent_log_peaks
 from spherelearn.distributions.mean_directions import ConfidenceEllipse, MeanDirections
 from spherelearn.distributions.statistics import ClassStatistics
@@ -95,13 +95,18 @@ class Kent(FramedDistribution):
         the mode. Both use the exact constant.
         """
         check_method(method)
-        return cls.fit_at(*cls._checked_sample(X, sample_weight), method=method)
+        return cls._fitted(_summarise(*cls._checked_sample(X, sample_weight)), method)
 
     @classmethod
-    def fit_at(
-        cls, points: Floats, shares: Floats, start: Self | None = None, *, method: str = "ml"
-    ) -> Self:
-        fit = fit_kent(_summarise(points, shares)[None], method)
+    def fit_at(cls, points: Floats, shares: Floats, start: Self | None = None) -> Self:
+        statistics = _summarise(points, shares)
+        if lacks_shape(statistics)[0]:
+            raise NoSpreadError("The rows hold two directions, so the oval would have no width.")
+        return cls._fitted(statistics, "ml")
+
+    @classmethod
+    def _fitted(cls, statistics: ClassStatistics, method: str) -> Self:
+        fit = fit_kent(statistics[None], method)
         return cls(fit.kappa[0], fit.beta[0], fit.frames[0, 0])
 
     @staticmethod

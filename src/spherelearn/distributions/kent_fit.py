@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.kent_shape import kent_log_peaks, shapes_for
 from spherelearn.distributions.secants import Secants
 from spherelearn.distributions.statistics import ClassStatistics
@@ -22,7 +23,7 @@ from spherelearn.geometry.transport import (
     outer,
     transport,
 )
-from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.arrays import Booleans, Floats
 
 _MOST_STEPS = 300
 _LONGEST_STEP = 0.5
@@ -58,6 +59,12 @@ def check_method(method: str) -> None:
     """Raise ValueError unless `method` names a way to fit."""
     if method not in ("ml", "moments"):
         raise ValueError(f'method must be "ml" or "moments", not {method!r}.')
+
+
+def lacks_shape(statistics: ClassStatistics) -> Booleans:
+    """Three distinct points on a sphere are never in line, so rank one means at most two."""
+    variances = np.linalg.eigvalsh(statistics.scatters)
+    return np.asarray(variances[:, 1] <= 1e-13 * variances[:, 2] + NEGLIGIBLE_SPREAD)
 
 
 def fit_kent(statistics: ClassStatistics, method: str, modes: Floats | None = None) -> KentFit:

@@ -8,9 +8,8 @@ from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.kent import Kent
-from spherelearn.distributions.kent_fit import check_method, fit_kent
+from spherelearn.distributions.kent_fit import check_method, fit_kent, lacks_shape
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.distributions.two_group import TwoGroupKent
 from spherelearn.geometry.coordinates import from_points
@@ -24,7 +23,7 @@ from spherelearn.models.parametric import (
     require_unit_rows,
 )
 from spherelearn.models.quadratic import QuadraticForms
-from spherelearn.runtime.arrays import Booleans, Floats, Integers
+from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.independence import Independent
 
 # Nearer to opposite than this, sampling error decides which way the arc between two means runs.
@@ -174,7 +173,7 @@ class KentDiscriminant(MomentClassifier):
 
     def _check_classes(self, classes: NDArray[Any], statistics: ClassStatistics) -> None:
         if self.shape == "separate":
-            report_borrowing(classes[_lacks_shape(statistics)])
+            report_borrowing(classes[lacks_shape(statistics)])
             return
         angles = angle_between(intrinsic_mean(statistics.means), statistics.means)
         if not statistics.has_mean.all():
@@ -199,7 +198,7 @@ class KentDiscriminant(MomentClassifier):
             self.kappa_, self.beta_, self.omega_ = fit.kappa.item(), fit.beta.item(), fit.omega[0]
             self.frames_, self.log_peaks_ = fit.frames[0, rows], fit.log_peak.repeat(len(rows))
         else:
-            fit = fit_kent(statistics.widened(_lacks_shape(statistics))[:, None], self.method)
+            fit = fit_kent(statistics.widened(lacks_shape(statistics))[:, None], self.method)
             self.kappa_, self.beta_, self.omega_ = fit.kappa[rows], fit.beta[rows], None
             self.frames_, self.log_peaks_ = fit.frames[rows, 0], fit.log_peak[rows]
 
@@ -221,9 +220,3 @@ class KentDiscriminant(MomentClassifier):
         if self.shape == "shared":
             require_unit_rows("omega_", np.asarray(self.omega_), 3, 3)
         super().check_state()
-
-
-def _lacks_shape(statistics: ClassStatistics) -> Booleans:
-    """Three distinct points on a sphere are never in line, so rank one means at most two."""
-    variances = np.linalg.eigvalsh(statistics.scatters)
-    return np.asarray(variances[:, 1] <= 1e-13 * variances[:, 2] + NEGLIGIBLE_SPREAD)
