@@ -13,6 +13,7 @@ from spherelearn.evaluation import choice
 from spherelearn.evaluation.choice import fit_model
 from spherelearn.evaluation.compare import compare
 from spherelearn.geometry.coordinates import from_points
+from spherelearn.models.catalogue import MODELS
 from tests.referee import uniform
 
 
@@ -36,14 +37,7 @@ def test_auto_prefers_kernels_for_a_checkerboard_and_a_formula_for_clouds(rng):
 
 def test_the_table_has_every_suitable_model_and_the_reason_for_the_others(rng):
     result = compare(*clouds(rng))
-    assert set(result.table.index) == {
-        "multiscale",
-        "kernel",
-        "kent",
-        "fisher",
-        "neighbours",
-        "majority",
-    }
+    assert set(result.table.index) == {*MODELS, "neighbours", "majority"} - {"bingham", "watson"}
     assert result.table["log_loss"].is_monotonic_increasing
     assert result.table.loc["majority", "log_loss"] == pytest.approx(np.log(2))
     assert "for axes" in result.left_out["bingham"]
@@ -57,9 +51,10 @@ def test_the_table_has_every_suitable_model_and_the_reason_for_the_others(rng):
 def test_axes_and_other_dimensions(rng):
     points, labels = clouds(rng, means=np.eye(3)[:2])
     result = compare(points * rng.choice([-1, 1], (120, 1)), labels, axial=True)
-    assert set(result.left_out) == {"kent", "fisher"}
+    assert set(result.models) == {"multiscale", "kernel", "bingham", "watson"}
     assert result.table["error"].drop("majority").max() < 0.05
-    assert set(compare(*clouds(rng, means=np.eye(12)[:2])).left_out) == {"kent", "bingham"}
+    result = compare(*clouds(rng, means=np.eye(12)[:2]))
+    assert set(result.left_out) == {"kent", "esag", "bingham", "watson"}
 
 
 @pytest.mark.parametrize("name", ["auto", "kent"])

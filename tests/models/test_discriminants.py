@@ -255,7 +255,45 @@ def test_a_series_of_priors_is_matched_by_name(rng):
     assert_allclose(model.fit(*clusters(rng)).priors_, [0.2, 0.1, 0.7])
 
 
-@pytest.mark.parametrize("weight", [1e300, 1e-310])
-def test_weights_beyond_arithmetic_are_refused(weight, rng):
-    with pytest.raises(ValueError, match="Divide all the weights"):
-        sl.FisherDiscriminant().fit(*clusters(rng), sample_weight=np.full(110, weight))
+@pytest.mark.parametrize("scale", [1, 1e200, 1e-200])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_only_the_ratios_of_weights_matter(model, method, scale, rng, tmp_path):
+    X, y = clusters(rng)
+    weights = rng.random(len(X))
+    expected = clone(model).fit(X, y, weights)
+    sl.save(getattr(model, method)(X, y, sample_weight=weights * scale), tmp_path / "model")
+    loaded = sl.load(tmp_path / "model")
+    assert_allclose(loaded.predict_proba(X), expected.predict_proba(X), atol=1e-7)
+    assert_allclose(loaded.statistics_["sizes"], expected.statistics_["sizes"])
+
+
+@pytest.mark.parametrize("model", [sl.FisherDiscriminant(), sl.Discriminant("cauchy")], ids=repr)
+class TestObservations:
+    @pytest.fixture
+    def bearings(self, model, rng):
+        model.set_params(coordinates="angle", independent="auto")
+        y = rng.integers(2, size=600)
+        return rng.normal(100 + 30 * y, 25), y
+
+    @staticmethod
+    def width(model, *data, **keywords):
+        return model.fit(*data, **keywords).predict_interval([100, 115, 130]).standard_error
+
+    def test_a_table_entered_twice_is_no_surer(self, model, bearings):
+        X, y = bearings
+        once, twice = self.width(model, X, y), (np.tile(X, 2), np.tile(y, 2))
+        assert_allclose(self.width(model, *twice), once, rtol=1e-5)
+        model.set_params(independent="rows")
+        assert_allclose(self.width(model, *twice), once / 2**0.5, rtol=0.25)
+
+    def test_counts_of_rounded_rows_are_those_rows(self, model, bearings):
+        X, y = bearings[0].round(-1), bearings[1]
+        cells, counts = np.unique(np.c_[X, y], axis=0, return_counts=True)
+        written_out = self.width(model, X, y)
+        assert_allclose(self.width(model, *cells.T, counts), written_out, rtol=1e-5)
+        assert_allclose(written_out, self.width(model, *bearings), rtol=0.25)
+
+    def test_a_group_is_one_observation(self, model, bearings):
+        X, y = bearings
+        groups = np.argsort(np.argsort(y)) // 9
+        assert_allclose(self.width(model, X, y, groups=groups), 3 * self.width(model, X, y), 0.4)

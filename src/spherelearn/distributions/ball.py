@@ -57,7 +57,7 @@ class BallDistribution(RoundDistribution, SearchedDistribution):
         columns = np.ascontiguousarray(points.T)
         first = _first_guess(points, shares) if start is None else start.rho * start.mean
 
-        def survey(centre: Floats, previous: Floats | None) -> Outlook:
+        def survey(centre: Floats, *previous: Floats) -> Outlook:
             depth = 1 - centre @ centre
             if depth < _LEAST_DEPTH:
                 raise NoSpreadError(_COLLAPSE)
@@ -67,7 +67,7 @@ class BallDistribution(RoundDistribution, SearchedDistribution):
             images *= depth / distances
             images -= centre[:, None]
             slopes = -2 * b * (images @ shares) - 2 * (b - a) * centre
-            space = search_space(slopes, centre, slopes if previous is None else previous)
+            space = search_space(slopes, centre, *previous)
             seen, inner = space.T @ images, centre @ space
             curvature = 4 * (b - a) * np.outer(inner, inner) - 4 * b * (seen * shares) @ seen.T
             curvature += (4 * a + 2 * (b - a) * depth) * np.eye(len(inner))

@@ -211,7 +211,7 @@ class ESAG(SearchedDistribution):
 
     @classmethod
     def _search(cls, points: Floats, shares: Floats, start: Self | None) -> Self:
-        def survey(oval: _Oval, previous: Floats | None) -> Outlook:
+        def survey(oval: _Oval, *previous: Floats) -> Outlook:
             blocks = spans(len(points), _ROWS_IN_CACHE)
             parts = zip(*(_derivatives(oval, points[b], shares[b]) for b in blocks), strict=True)
             value, gradient, hessian = (np.sum(part, axis=0) for part in parts)

@@ -32,7 +32,7 @@ def median_direction(points: Floats, shares: Floats, start: Floats | None = None
         return _circular_median(points, shares)
     columns = np.ascontiguousarray(points.T)
 
-    def survey(centre: Floats, previous: Floats | None) -> Outlook:
+    def survey(centre: Floats, *previous: Floats) -> Outlook:
         angles, sines, cosines, tangents = _angles_and_tangents(columns, centre)
         mean_angle = float(shares @ angles)
         if mean_angle < _SAME_DIRECTION:
@@ -47,8 +47,10 @@ def median_direction(points: Floats, shares: Floats, start: Floats | None = None
         if strength <= max(held, 0):
             return Outlook(math.log(mean_angle), np.zeros_like(centre), 0.0)
         pull *= 1 - held / strength
-        others = [] if held else [pull if previous is None else previous]
-        space = search_space(centre, pull, *others)[:, 1:]
+        # From a row, only the steepest way is sure to lead down.
+        space = (pull / (strength - held))[:, None]
+        if not held:
+            space = search_space(centre, pull, *previous)[:, 1:]
         seen = space.T @ tangents
         curvature = bends.sum() * np.eye(len(seen)) - (seen * bends) @ seen.T
         step = space @ newton_step(-pull @ space, curvature, mean_angle)

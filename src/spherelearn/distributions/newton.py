@@ -17,6 +17,7 @@ _MOST_PASSES = 200
 _LAST_GAIN = 1e-9
 _SHORTEST_STRIDE = 1e-6
 _FLATTEST = 1e-10
+_DEPENDENT = 1e-9
 _SCOUTS = 4096
 
 
@@ -43,21 +44,29 @@ def search_space(*vectors: Floats) -> Floats:
     Newton's step within the gradient and the previous step is that of conjugate gradients. It
     needs no d x d matrix, and is the whole of Newton's step in few dimensions.
     """
-    return np.asarray(np.linalg.qr(np.stack(vectors, axis=1)).Q)
+    columns = np.stack(vectors, axis=1)
+    if len(columns) <= 3:
+        return np.asarray(np.linalg.qr(columns, "complete").Q)
+    space, triangle = np.linalg.qr(columns)
+    # A vector that adds nothing would get a column that rounding error had chosen.
+    idle = np.abs(triangle.diagonal()) <= _DEPENDENT * np.linalg.norm(columns, axis=0)
+    if not idle.any() or len(vectors) == 1:
+        return np.asarray(space)
+    return search_space(*np.delete(columns, idle.argmax(), axis=1).T)
 
 
 def descend(
-    survey: Callable[[Place, Floats | None], Outlook],
+    survey: Callable[..., Outlook],
     move: Callable[[Place, Floats], Place],
     place: Place,
     corner_near: Callable[[Place], Place] | None = None,
 ) -> Place:
     """The local minimum that is reached from `place`.
 
-    `survey` takes a place and the step that led there. If the loss has corners, on which Newton's
+    `survey` takes a place and any step that led there. If the loss has corners, on which Newton's
     method cannot settle, the nearest is tried whenever a full step fails.
     """
-    outlook, stride = survey(place, None), 1.0
+    outlook, stride = survey(place), 1.0
     for _ in range(_MOST_PASSES):
         if outlook.gain < _LAST_GAIN:
             return move(place, outlook.step)
@@ -65,7 +74,7 @@ def descend(
         seen = survey(trial, outlook.step)
         if seen.loss >= outlook.loss and corner_near is not None and stride == 1:
             trial = corner_near(place)
-            seen = survey(trial, None)
+            seen = survey(trial)
         if seen.loss < outlook.loss:
             place, outlook, stride = trial, seen, 1.0
         elif (stride := stride / 4) < _SHORTEST_STRIDE:

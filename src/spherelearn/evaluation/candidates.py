@@ -11,6 +11,7 @@ from spherelearn.evaluation.sample import Sample
 from spherelearn.evaluation.screening import likeliest_family
 from spherelearn.models.base import DirectionalClassifier
 from spherelearn.models.catalogue import CATALOGUE, FAMILIES, MODELS, public_class
+from spherelearn.models.parametric import ParametricClassifier
 from spherelearn.runtime.arrays import Floats
 from spherelearn.samples.independence import Independent
 
@@ -51,12 +52,14 @@ class Candidate:
 
     def __call__(self, training: Sample, points: Floats) -> Floats:
         present = np.flatnonzero(training.class_weights)
+        # A parametric model counts observations only for its intervals, which a fold never needs.
+        counts_rows = issubclass(self.estimator, ParametricClassifier)
         model = self.fit(
             training.points,
             training.classes[training.labels],
             training.weights,
-            training.groups,
-            training.independent,
+            None if counts_rows else training.groups,
+            "rows" if counts_rows else training.independent,
             priors=None if training.priors is None else training.priors[present],
             axial=training.axial,
         )

@@ -26,7 +26,7 @@ from spherelearn.runtime.arrays import Floats, Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
 from spherelearn.samples.checks import encode, total_by
-from spherelearn.samples.independence import Independent, check_independent
+from spherelearn.samples.independence import Independent, check_independent, find_observations
 from spherelearn.samples.rows import Rows
 
 FAR_LEVEL = 0.999
@@ -135,7 +135,12 @@ class ParametricClassifier(DirectionalClassifier):
             rows = rows.take(np.flatnonzero(rows.weights))
         if not len(rows.points):
             return np.zeros(n_classes)
-        return _kish_sizes(rows, n_classes)
+        if rows.groups is not None or self.independent == "rows":
+            return _kish_sizes(rows, n_classes)
+        found = find_observations(
+            rows.points, rows.labels, rows.weights, self.is_axial, self.independent
+        )
+        return found.sizes(rows.labels, rows.weights, n_classes)
 
     def _log_scores(self, points: Floats) -> Floats:
         with np.errstate(divide="ignore"):
