@@ -28,6 +28,7 @@ nav:
       - commands.md
       - comparing.md
       - parametric.md
+      - sets.md
       - tests.md
       - pictures.md
       - forecast.md

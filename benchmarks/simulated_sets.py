@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spherelearn.distributions.bingham import Bingham
+from spherelearn.distributions.von_mises_fisher import VonMisesFisher
 from spherelearn.mixtures.fitted import FittedMixture
 
 
@@ -31,5 +32,14 @@ def joint_sets(rng, apart=35.0):
         sets.append(Bingham(0.5 / deviations**2, frame[0].as_matrix()))
     shares = rng.uniform(1, 3, count)
     shares *= 0.9 / shares.sum()
-    truth = FittedMixture(sets, shares, 0.1, shares * rows, rows, 3)
+    truth = FittedMixture(sets, shares, 0.1, rows, 3)
     return (*truth.draw(rows, rng), truth)
+
+
+def fisher_sets(rng, count, dimension, kappas):
+    """Sets in random places, with shares that differ up to threefold and kappas in a range."""
+    sets = [
+        VonMisesFisher(rng.standard_normal(dimension), rng.uniform(*kappas)) for _ in range(count)
+    ]
+    shares = rng.uniform(1, 3, count)
+    return FittedMixture(sets, shares / shares.sum(), 0.0, 1.0, dimension)

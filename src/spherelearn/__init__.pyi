@@ -47,6 +47,7 @@ from .models.fisher import FisherDiscriminant as FisherDiscriminant
 from .models.kent import KentDiscriminant as KentDiscriminant
 from .models.kernel_classifier import KernelClassifier as KernelClassifier
 from .models.kernel_density import KernelDensity as KernelDensity
+from .models.mixture import Mixture as Mixture
 from .models.multiscale import MultiscaleClassifier as MultiscaleClassifier
 from .tables.reader import Table as Table
 from .tables.reader import read_table as read_table

@@ -8,7 +8,18 @@ import typer
 from spherelearn import __version__
 from spherelearn.cli.console import reporting
 
-COMMANDS = ("demo", "fit", "predict", "compare", "test", "density", "map", "report", "forecast")
+COMMANDS = (
+    "demo",
+    "fit",
+    "predict",
+    "cluster",
+    "compare",
+    "test",
+    "density",
+    "map",
+    "report",
+    "forecast",
+)
 
 app = typer.Typer(
     add_completion=False,

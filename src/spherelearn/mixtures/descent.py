@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from spherelearn.distributions.normaliser import log_sphere_area
+from spherelearn.geometry.coordinates import from_angles, to_angles
 from spherelearn.geometry.transport import length
 from spherelearn.mixtures.em import Memberships, Sets, Shape, expect, improve, maximise
 from spherelearn.mixtures.evidence import Evidence, versines_between
@@ -25,6 +27,9 @@ _FIRST_BACKGROUND = 0.1
 _STEPS_AT_EACH_SIZE = 12
 # Two equal normal densities give this probability at 1.5 standard deviations apart.
 _SURENESS_AT_CENTRE = 0.75
+_PROBES_ON_AN_ARC = 65
+_SHALLOWEST_DIP = 0.01  # In log density.
+_ROWS_TO_MEASURE_DISPERSION = 32
 
 
 class _Moves(NamedTuple):
@@ -36,7 +41,8 @@ class _Moves(NamedTuple):
 
 def settle(sets: Sets, evidence: Evidence) -> Sets:
     """A few EM steps, enough to rank mixtures."""
-    return improve(sets, evidence, _STEPS_AT_EACH_SIZE, 0.2 + 1e-4 * evidence.size)
+    tolerance = evidence.dimension * (0.07 + 3e-5 * evidence.size)
+    return improve(sets, evidence, _STEPS_AT_EACH_SIZE, tolerance)
 
 
 def start(shape: Shape, evidence: Evidence, count: int, background: bool) -> Sets:
@@ -61,32 +67,81 @@ def reshape(sets: Sets, shape: Shape, evidence: Evidence) -> Sets:
 def are_doubtful(sets: Sets, evidence: Evidence, distinct: bool) -> Booleans:
     """Which sets have too few rows or, if they must be `distinct`, do not prevail at their centre.
 
-    The second kind are the halo or the shoulder of another set.
+    The second kind are the halo or the shoulder of another set. On the circle, where no oval
+    family can take up a peak's shape, a set must have a peak of its own.
     """
     doubtful = sets.sizes < FEWEST_OBSERVATIONS_IN_A_SET - 0.5
     if distinct:
-        centres = Evidence(sets.centres, sets.shares, sets.shares, evidence.axial)
-        doubtful |= expect(sets.with_background(0), centres).sets.diagonal() < _SURENESS_AT_CENTRE
+        at_centres = expect(sets.with_background(0), _probes(sets.centres, evidence))
+        doubtful |= at_centres.sets.diagonal() < _SURENESS_AT_CENTRE
+        if evidence.dimension == 2:
+            doubtful |= _share_a_peak(sets, evidence)
     return doubtful
 
 
+def _probes(points: Floats, evidence: Evidence) -> Evidence:
+    return Evidence(points, np.ones(len(points)), np.ones(len(points)), evidence.axial)
+
+
+def _share_a_peak(sets: Sets, evidence: Evidence) -> Booleans:
+    """On the circle, whether the density fails to dip on the way from a set to a neighbour."""
+    turn = 180 if evidence.axial else 360
+    angles = to_angles(sets.centres) % turn
+    order = angles.argsort()
+    starts = angles[order]
+    arcs = np.linspace(starts, np.append(starts[1:], starts[0] + turn), _PROBES_ON_AN_ARC)
+    logs = expect(sets, _probes(from_angles(arcs.ravel()), evidence)).log_densities
+    logs = logs.reshape(arcs.shape)
+    rims = np.minimum(np.maximum.accumulate(logs), np.maximum.accumulate(logs[::-1])[::-1])
+    is_joined = (rims - logs).max(axis=0) < _SHALLOWEST_DIP
+    return np.asarray((is_joined | np.roll(is_joined, 1))[order.argsort()])
+
+
+def excess_dispersion(sets: Sets, evidence: Evidence) -> float:
+    """How far round sets overstate the number of directions in which their rows vary.
+
+    Embeddings vary in a few dozen of their hundreds of dimensions, so a round density gains much
+    by cutting a single set in two. The ratio of the two numbers, less one, is found from the angles
+    between differences of rows in the same set.
+    """
+    labels, total, pairs = expect(sets, evidence).sets.argmax(axis=0), 0.0, 0
+    for number, centre in enumerate(sets.centres):
+        rows = evidence.points[labels == number][:_ROWS_TO_MEASURE_DISPERSION]
+        if evidence.axial:
+            rows = rows * np.copysign(1, rows @ centre)[:, None]
+        differences = rows[1::2] - rows[:-1:2]
+        differences /= length(differences)
+        total += float(((differences @ differences.T) ** 2).sum()) - len(differences)
+        pairs += len(differences) * (len(differences) - 1)
+    return max(total / max(pairs, 1) * (evidence.dimension - 1) - 1, 0.0)
+
+
 def descend(
-    sets: Sets, evidence: Evidence, fewest: int, price: float | None, distinct: bool
+    sets: Sets,
+    evidence: Evidence,
+    fewest: int,
+    price: float | None,
+    distinct: bool,
+    excess: float = 0.0,
 ) -> Iterator[Sets]:
     """`sets`, then ever fewer, down to `fewest`.
 
     Several go at once while the loss of each is under `price`, the log-likelihood that a set must
     earn; after that doubtful sets go first. Without a price, only the last mixture matters.
+    `excess` is the further price of each nat of entropy in the rows' sets.
     """
     yield sets
     while len(sets) > fewest:
         found = expect(sets, evidence)
         moves = _weigh_moves(sets, evidence, found)
-        order, most = moves.losses.argsort(kind="stable"), (len(sets) - fewest + 2) // 3
+        shares = sets.shares[moves.pairs]
+        saved = entr(shares).sum(axis=1) - entr(shares.sum(axis=1))
+        losses = moves.losses - excess * evidence.size * saved * (np.ptp(moves.pairs, axis=1) > 0)
+        order, most = losses.argsort(kind="stable"), (len(sets) - fewest + 2) // 3
         if price is not None:
             doubtful = are_doubtful(sets, evidence, distinct)[moves.pairs[order]].any(axis=1)
-            if moves.losses[order[0]] < price:
-                order = order[moves.losses[order] < price]
+            if losses[order[0]] < price:
+                order = order[losses[order] < price]
             elif doubtful.any():
                 order, most = order[doubtful], (most + 3) // 4
             else:

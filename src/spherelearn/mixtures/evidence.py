@@ -7,8 +7,6 @@ import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import spans
-from spherelearn.samples.checks import total_by
-from spherelearn.samples.locations import find_locations, first_rows, location_keys
 
 # A variance below this, in square radians, is lost in the rounding of inner products.
 SMALLEST_VARIANCE = 1e-13
@@ -71,54 +69,11 @@ class Evidence:
         scale = counts.sum() / (counts @ loads)
         return replace(self, counts=counts * scale, loads=loads * scale)
 
-    def tempered(self) -> "Evidence":
-        """The same rows, with no observation so heavy that it drowns the others' evidence."""
-        if self.loads.max() <= 3 * self.loads.min():
-            return self
-        limit = np.quantile(self.loads, 0.9) * max(3, np.sqrt(len(self.loads)) / 2)
-        if self.loads.max() <= limit:
-            return self
-        kept = np.minimum(limit / self.loads, 1)
-        return self.rescaled(self.counts * kept, self.loads * kept)
-
-    def at_most(self, count: int) -> "Evidence":
-        """About `count` rows that stand for all. Their values alone pick them and order them."""
-        keys = location_keys(self.points, self.axial).view(np.uint64)
-        keys = (keys ^ keys >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
-        if len(keys) <= count:
-            return self.take(keys.argsort())
-        # Half by weight and half by row, so that neither heavy nor light rows are missed.
-        chances = np.minimum(count / 2 * (self.counts / self.size + 1 / len(keys)), 1)
-        rows = np.flatnonzero(keys < chances * 2.0**64)
-        rows = rows[keys[rows].argsort()]
-        drawn = self.take(rows)
-        counts = drawn.counts / chances[rows]
-        return drawn.rescaled(counts, drawn.loads + counts - drawn.counts)
-
 
 def versines_between(centres: Floats, points: Floats, axial: bool) -> Floats:
     """Shape (..., centres, rows), from (..., centres, d) and (..., rows, d)."""
     cosines = centres @ points.mT
     return np.maximum(1 - (np.abs(cosines) if axial else cosines), 0)
-
-
-def weigh_evidence(points: Floats, weights: Floats, axial: bool) -> Evidence:
-    """Merge the copies among checked rows, and find how many observations they amount to."""
-    if not weights.all():
-        points, weights = points[weights > 0], weights[weights > 0]
-    are_counts = weights.max() < 2**31 and bool((weights == np.rint(weights)).all())
-    locations = find_locations(points, axial, weights if are_counts else None)
-    unit = 1 / weights.max()
-    weights = weights * unit
-    totals = total_by(locations.index, weights)
-    loads = totals
-    if locations.grid_step is not None:
-        squares = totals * unit if are_counts else total_by(locations.index, weights**2)
-        loads = squares / totals * locations.copies
-    floor = max((locations.grid_step or 0) ** 2 / 4, SMALLEST_VARIANCE)
-    if locations.count < len(points):
-        points = points[first_rows(locations.index, locations.count)]
-    return Evidence(points, totals, loads, axial, floor).rescaled(totals, loads)
 
 
 def resolution_of(evidence: Evidence) -> float:

@@ -24,17 +24,14 @@ class FittedMixture:
     shares : array of shape (sets,)
     background : float
         The rest of the probability; 0 if there is no background.
-    sizes : array of shape (sets,)
-        Each set's effective number of independent observations.
     observations : float
-        That of the whole sample.
+        The effective number of independent observations that it was fitted to.
     dimension : int
     """
 
     distributions: list[Distribution]
     shares: Floats
     background: float
-    sizes: Floats
     observations: float
     dimension: int
 

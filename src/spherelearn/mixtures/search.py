@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import entr
 
 from spherelearn.distributions.base import Distribution, NoSpreadError
 from spherelearn.distributions.normaliser import log_sphere_area
@@ -14,6 +16,7 @@ from spherelearn.mixtures.descent import (
     FEWEST_OBSERVATIONS_IN_A_SET,
     are_doubtful,
     descend,
+    excess_dispersion,
     reshape,
     start,
 )
@@ -23,12 +26,12 @@ from spherelearn.mixtures.evidence import (
     Evidence,
     resolution_of,
     versines_between,
-    weigh_evidence,
 )
 from spherelearn.mixtures.fitted import FittedMixture
 from spherelearn.mixtures.shapes import FamilyShape, shape_for
+from spherelearn.mixtures.weighing import WeighedRows, weigh_rows
 from spherelearn.runtime.arrays import Floats
-from spherelearn.runtime.threads import single_threaded_blas
+from spherelearn.runtime.threads import single_threaded_blas, thread_count
 
 MOST_SETS = 500
 # How many sets a search may start from, on the circle or sphere and in more dimensions.
@@ -36,11 +39,16 @@ _MOST_FOUND, _MOST_FOUND_IN_EMBEDDINGS = 48, 192
 _FIRST_COUNT = 12
 _ROWS_TO_SEARCH, _ROWS_TO_PLACE, _ROWS_A_SET = 8192, 4096, 40
 _FINALISTS = 2
+_WIDEST_FOR_ONE_THREAD = 16
 # A descent ends after this many mixtures in a row that are worse than its best.
 _PATIENCE = 2
 _MOST_STEPS = 200
 # With few observations, BIC alone finds sets in uniform data too often.
 _LEAST_PRICE_OF_A_PARAMETER = 3.0
+# Three times what a needless parameter gains.
+_PRICE_AGAINST_A_GIRDLE = 1.5
+# An oval set this long reaches right round the sphere; an even girdle has 0.5.
+_GIRDLE_VARIANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ class _Search:
     n_sets: int | None
     background: bool | None
     distinct: bool
+    excess: float = 0.0
 
     @property
     def parameter_price(self) -> float:
@@ -63,8 +72,13 @@ class _Search:
         return (parameters + 1) * self.parameter_price
 
     def merit(self, sets: Sets) -> float:
-        """Minus half of the Bayesian information criterion (Schwarz 1978)."""
+        """Minus half of the Bayesian information criterion (Schwarz 1978).
+
+        With `excess` dispersion it is that of a quasi-likelihood, in which the densities count for
+        less beside the shares.
+        """
         spared = 0.0 if sets.background else self.parameter_price
+        spared -= self.excess * self.evidence.size * entr([*sets.shares, sets.background]).sum()
         return float(
             sets.log_likelihood - len(sets) * self.price(sets) + spared + self.rebate(sets)
         )
@@ -74,9 +88,11 @@ class _Search:
 
         Otherwise two round sets would be a cheaper way to describe the one oval set among several.
         """
-        elongations = _shape_of(sets).elongations(sets.parameters)
-        if elongations is None or len(self.families) == 1:
+        variances = _shape_of(sets).oval_variances(sets.parameters)
+        if variances is None or len(self.families) == 1:
             return 0.0
+        # What an observation gains over a round fit, if the set is normal.
+        elongations = np.log(variances.mean(axis=1)) - np.log(variances).mean(axis=1)
         gains = np.sort(elongations * sets.shares * self.evidence.size)
         # One set pays in full, and for being the one that was picked.
         return float(np.maximum(2 * self.parameter_price - gains[:-1], 0).sum() - np.log(len(sets)))
@@ -93,7 +109,9 @@ class _Search:
             return list(descend(sets, self.evidence, self.n_sets, None, self.distinct))
         path: list[Sets] = []
         best, since_best = -math.inf, 0
-        for smaller in descend(sets, self.evidence, 1, self.price(sets), self.distinct):
+        for smaller in descend(
+            sets, self.evidence, 1, self.price(sets), self.distinct, self.excess
+        ):
             path.append(smaller)
             is_sound, merit = self.rank(smaller)
             since_best += merit < best
@@ -135,9 +153,29 @@ class _Search:
                 rivals.append(_converge(bare, self.evidence))
         return max(rivals, key=self.rank)
 
+    def resolve_girdles(self, best: Sets, finalists: list[Sets]) -> Sets:
+        """A girdle is a cheap stand-in for a row of sets, so those need less evidence to win."""
+        rival = next((sets for sets in finalists if not _has_girdle(sets)), None)
+        if rival is None:
+            return best
+        rival = self.polish(rival)
+        further = len(rival) * self.price(rival) - len(best) * self.price(best)
+        needed = max(further, 0) * _PRICE_AGAINST_A_GIRDLE / self.parameter_price
+        is_better = rival.log_likelihood - best.log_likelihood > needed
+        return rival if is_better and self.rank(rival)[0] else best
+
     def best(self) -> Sets | None:
         """The best mixture, or None if the background alone is better."""
         first = self.first_path(shape_for(Watson if self.evidence.axial else VonMisesFisher))
+        if self.distinct and self.n_sets is None and self.evidence.dimension > 3:
+            finest = max(first, key=self.rank)
+            # Cutting one set across its longest axis about earns the excess once, so ask for twice.
+            search = replace(self, excess=2 * excess_dispersion(finest, self.evidence))
+            return search.best_from(search.path(finest))
+        return self.best_from(first)
+
+    def best_from(self, first: list[Sets]) -> Sets | None:
+        """`best`, given a descent of round sets."""
         finalists = []
         for family in self.families:
             path = self.path_in(shape_for(family), first)
@@ -148,6 +186,8 @@ class _Search:
             # Polishing seldom gains more than a set costs.
             if self.merit(sets) + self.price(sets) > self.merit(best) or not self.rank(best)[0]:
                 best = max(best, self.polish(sets), key=self.rank)
+        if self.distinct and self.n_sets is None and _has_girdle(best):
+            best = self.resolve_girdles(best, finalists)
         if self.n_sets or self.background is False:
             return best
         uniform = -self.evidence.size * log_sphere_area(self.evidence.dimension)
@@ -163,8 +203,17 @@ def _shape_of(sets: Sets) -> FamilyShape:
     return sets.shape
 
 
+def _has_girdle(sets: Sets) -> bool:
+    variances = _shape_of(sets).oval_variances(sets.parameters)
+    if variances is None:
+        return False
+    major, minor = variances[:, 0], variances[:, -1]
+    return bool(((major > _GIRDLE_VARIANCE) & (major > 2 * minor)).any())
+
+
 def _converge(sets: Sets, evidence: Evidence, n_jobs: int | None = 1) -> Sets:
-    return improve(sets, evidence, _MOST_STEPS, 0.005 + 1e-5 * evidence.size, n_jobs)
+    tolerance = evidence.dimension * (0.002 + 3e-6 * evidence.size)
+    return improve(sets, evidence, _MOST_STEPS, tolerance, n_jobs)
 
 
 def _check(evidence: Evidence, n_sets: int | None) -> None:
@@ -221,31 +270,40 @@ def find_sets(
     FittedMixture
         The largest set comes first.
     """
+    rows = weigh_rows(points, weights, families[0].axial)
+    return find_sets_in(rows, families, n_sets, background, distinct, n_jobs)
+
+
+def find_sets_in(
+    rows: WeighedRows,
+    families: Sequence[type[Distribution]],
+    n_sets: int | None,
+    background: bool | None,
+    distinct: bool,
+    n_jobs: int | None,
+) -> FittedMixture:
+    """`find_sets`, for rows that have been weighed."""
+    whole, tempered, dimension = rows.whole, rows.tempered, rows.whole.dimension
     for family in families:
-        family.check_dimension(points.shape[1])
-    with single_threaded_blas():
-        whole = weigh_evidence(points, weights, families[0].axial)
-        tempered = whole.tempered()
-        wanted = max(_ROWS_TO_PLACE, _ROWS_A_SET * _plenty(n_sets)) if n_sets else _ROWS_TO_SEARCH
-        searched = tempered.at_most(wanted)
-        is_subset = len(searched.points) < len(whole.points)
-        _check(whole, n_sets)
-        floor = whole.floor if is_subset else resolution_of(searched)
-        search = _Search(replace(searched, floor=floor), families, n_sets, background, distinct)
+        family.check_dimension(dimension)
+    _check(whole, n_sets)
+    wanted = max(_ROWS_TO_PLACE, _ROWS_A_SET * _plenty(n_sets)) if n_sets else _ROWS_TO_SEARCH
+    searched = rows.at_most(wanted)
+    is_subset = len(searched.points) < len(whole.points)
+    floor = whole.floor if is_subset else resolution_of(searched)
+    search = _Search(replace(searched, floor=floor), families, n_sets, background, distinct)
+    # The search has no threads of its own, and only wide products gain from those of BLAS.
+    is_wide = dimension > _WIDEST_FOR_ONE_THREAD and thread_count(n_jobs) > 1
+    with nullcontext() if is_wide else single_threaded_blas():
         sets = search.best()
-        if sets is None:
-            return FittedMixture([], np.empty(0), 1.0, np.empty(0), whole.size, points.shape[1])
+    if sets is None:
+        return FittedMixture([], np.empty(0), 1.0, tempered.size, dimension)
+    with single_threaded_blas():
         if is_subset:
             sets = _extend(sets, tempered, background, n_jobs)
         if tempered is not whole:
             sets = improve(sets, replace(whole, floor=floor), 1, n_jobs=n_jobs)
     order = np.argsort(-sets.shares, kind="stable")
     distributions = _shape_of(sets).distributions(sets.parameters)
-    return FittedMixture(
-        [distributions[number] for number in order],
-        sets.shares[order],
-        sets.background,
-        sets.sizes[order],
-        tempered.size,
-        points.shape[1],
-    )
+    in_order = [distributions[number] for number in order]
+    return FittedMixture(in_order, sets.shares[order], sets.background, tempered.size, dimension)

@@ -65,11 +65,6 @@ def _coefficients(forms: Floats) -> Floats:
     return np.asarray(forms[:, first, second] * np.where(first == second, 1, 2))
 
 
-def _elongations(variances: Floats) -> Floats:
-    """`FamilyShape.elongations` for normal densities with these variances, shape (sets, axes)."""
-    return np.asarray(np.log(variances.mean(axis=1)) - np.log(variances).mean(axis=1))
-
-
 class FamilyShape(Shape):
     """A shape whose sets are distributions of `family`."""
 
@@ -79,8 +74,8 @@ class FamilyShape(Shape):
     def distributions(self, parameters: Any) -> list[Distribution]:
         """The fitted sets."""
 
-    def elongations(self, parameters: Any) -> Floats | None:
-        """For oval sets, about how much log-likelihood an observation gains over a round fit."""
+    def oval_variances(self, parameters: Any) -> Floats | None:
+        """For oval sets, their mean squares along their major and minor axes; (sets, 2)."""
         return None
 
 
@@ -182,8 +177,8 @@ class BinghamShape(FamilyShape):
     def distributions(self, parameters: _Binghams) -> list[Distribution]:
         return list(map(Bingham, parameters.concentrations, parameters.frames))
 
-    def elongations(self, parameters: _Binghams) -> Floats:
-        return _elongations(parameters.variances)
+    def oval_variances(self, parameters: _Binghams) -> Floats:
+        return parameters.variances
 
 
 class _Kents(NamedTuple):
@@ -228,8 +223,8 @@ class KentShape(FamilyShape):
         fit = fit_kent(parameters.statistics, "ml")
         return list(map(Kent, fit.kappa, fit.beta, fit.frames[:, 0]))
 
-    def elongations(self, parameters: _Kents) -> Floats:
-        return _elongations(parameters.variances)
+    def oval_variances(self, parameters: _Kents) -> Floats:
+        return parameters.variances[:, ::-1]
 
 
 class AnyShape(FamilyShape):

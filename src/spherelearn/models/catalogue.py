@@ -131,6 +131,7 @@ _ENTRIES = (
         auto="if promising",
     ),
     Entry("density", "spreads each row into a small hill", "KernelDensity", classifies=False),
+    Entry("mixture", "finds sets among rows that have no labels", "Mixture", classifies=False),
 )
 
 CATALOGUE = {entry.name: entry for entry in _ENTRIES}

@@ -9,6 +9,7 @@ from .diagnostics import confusion as confusion
 from .diagnostics import cross_validation as cross_validation
 from .diagnostics import scales as scales
 from .figures import save as save
+from .mixtures import sets as sets
 from .observations import means as means
 from .observations import points as points
 from .overviews import base_map as base_map

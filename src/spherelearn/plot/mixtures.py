@@ -1,0 +1,67 @@
+"""The picture of a mixture's sets."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from spherelearn.plot.canvas import Canvas
+from spherelearn.plot.densities import contours
+from spherelearn.plot.observations import draw_means, draw_rows
+from spherelearn.plot.views import Subject
+from spherelearn.plot.views.shadow import Shadow
+from spherelearn.runtime.arrays import Floats
+from spherelearn.samples.checks import check_weights
+
+if TYPE_CHECKING:
+    from spherelearn.models.mixture import Mixture
+
+
+class _Mean(NamedTuple):
+    """What `draw_means` needs of a set."""
+
+    label: str
+    mean: Floats
+    cone: float | None
+
+
+def sets(
+    model: "Mixture",
+    X: ArrayLike,
+    view: str = "auto",
+    *,
+    centre: tuple[float, float] | None = None,
+    sample_weight: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw rows in the colours of their sets, with each set's outlines, mean and cone.
+
+    Parameters
+    ----------
+    model : Mixture
+    X, sample_weight
+        As they were given to `fit`.
+    view, centre
+        See `base_map`.
+
+    Returns
+    -------
+    The axes.
+    """
+    labels, names = model.predict(X), np.array(model.set_names())
+    subject = Subject.of_table(X, model.coordinates, model.period, model.is_axial)
+    weights = check_weights(sample_weight, len(labels))
+    canvas = Canvas.on(ax, subject, view, centre, painted=True)
+    if not model.n_components_:
+        draw_rows(canvas, subject, weights=weights)
+        return canvas.ax
+    if not isinstance(canvas.view, Shadow):
+        contours(model.as_mapped().without_unassigned(), ax=canvas.ax)
+    draw_rows(
+        canvas, subject, names if labels.min() < 0 else names[:-1], labels % len(names), weights
+    )
+    summaries = zip(names, model.summarise(X, weights), strict=False)
+    means = [_Mean(name, summary.mean, summary.cone) for name, summary in summaries]
+    draw_means(canvas, means, model.is_axial)
+    return canvas.ax
