@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import spherelearn as sl
 from spherelearn.cli import partitions
 from spherelearn.cli.app import app
+from spherelearn.cli.options import InputOptions
 
 LABELLED = [
     "fit data.csv --label zone -o out",
@@ -85,3 +86,29 @@ def test_sites_with_two_labels_are_named_with_a_remedy():
         "test data.csv --label p --group site",
         r"1 of the 2 sites .* 's2' \(labelled 'n', 'r'\).* a whole class.* one label.* --reversal",
     )
+
+
+@pytest.mark.parametrize("twice", ["--lat lat --lat lon", "--label lat", "--period 1 --period 2"])
+def test_an_option_given_twice_is_not_dropped(twice):
+    Path("data.csv").write_text(HEADER + "10,20,a\n")
+    assert_refused(f"{LABELLED[0]} {twice}", "takes one value, but was given")
+
+
+@pytest.mark.parametrize("line", LABELLED + UNLABELLED)
+def test_every_command_takes_where(line):
+    Path("data.csv").write_text(HEADER + "10,20,a\n")
+    assert_refused(f"{line} --where depth<70", "no column 'depth'")
+
+
+@pytest.mark.parametrize("labels", [np.arange(60) * 7, np.arange(120) % 119 % 30 / 10 + 5])
+def test_a_measurement_is_no_label(labels):
+    rows = "".join(f"{at / 2},20,{label}\n" for at, label in enumerate([*labels, 9]))
+    Path("data.csv").write_text(HEADER + rows)
+    assert_refused(LABELLED[0], "'zone' looks like a measurement")
+
+
+@pytest.mark.parametrize("step", [1, 0.5])
+def test_numbers_may_be_the_codes_of_classes(step):
+    rows = "".join(f"{at},20,{at % 30 * step}\n" for at in range(60))
+    Path("data.csv").write_text(HEADER + rows)
+    assert len(set(InputOptions().read(Path("data.csv"), "zone").y)) == 30

@@ -1,4 +1,5 @@
 import csv
+import datetime
 import json
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 import spherelearn as sl
 from spherelearn.io.predictions import predict_file
-from spherelearn.tables import binary, delimited
+from spherelearn.tables.formats import delimited, parquet
 from spherelearn.tables.memory import remember
 from spherelearn.tables.reader import make_request
 
@@ -98,7 +99,7 @@ def test_batches_change_nothing(fit, predict, monkeypatch, rng):
     X[100:180] = np.nan
     expected = [None if np.isnan(row[0]) else model.predict([row])[0] for row in X]
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 300)
-    monkeypatch.setattr(binary, "_BATCH_CELLS", 100)
+    monkeypatch.setattr(parquet, "_BATCH_CELLS", 100)
     content = "lat,lon\n" + "".join(f"{lat},{lon}\n" for lat, lon in X)
     assert [row[2].lstrip("'") or None for row in predict(model, content)[1:]] == expected
     table = pa.table({"id": np.arange(300, dtype=np.int16), "lat": X[:, 0], "lon": X[:, 1]})
@@ -162,3 +163,30 @@ def test_intervals(fit, predict):
     interval = model.predict_interval([[-10, 27]])
     for prefix, field in [("se", "standard_error"), ("lower", "lower"), ("upper", "upper")]:
         assert float(answer[f"{prefix}_007"]) == getattr(interval, field)[0, 0]
+
+
+def test_where_writes_only_its_rows(fit, predict, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 20)
+    rows = predict(fit(), "lat,lon,n\n" + "x,x,a\n" * 20 + "10,10,b\n", where="n=b")
+    assert [row[:4] for row in rows[1:]] == [["10", "10", "b", "007"]]
+    assert predict(fit(), "lat,lon,n\n10,10,a\n", where="n=b") == [["lat", "lon", "n", *ADDED]]
+
+
+def test_a_calm_gets_no_prediction(fit, predict):
+    model = fit(TRAINING.replace("lat,lon", "n,wind_dir"))
+    content = "wind_dir,wind_speed\n12,3\n12,0\n"
+    assert [row[2] for row in predict(model, content)[1:]] == ["007", ""]
+    assert [row[2] for row in predict(model, content, keep="calms")[1:]] == ["007", "007"]
+    with pytest.raises(ValueError, match="comes from, but the table holds the way"):
+        predict(model, "u,v\n1,2\n")
+
+
+def test_durations_stay_durations(fit, predict, tmp_path):
+    length = datetime.timedelta(hours=26, minutes=30)
+    pq.write_table(pa.table({"lat": [10], "lon": [10], "length": [length]}), "in")
+    assert predict(fit(), None)[1][2] == "26:30:00.000"
+    for output in ("a.xlsx", "b.xlsx"):
+        written = predict(fit(), None, output)
+        assert openpyxl.load_workbook(written).active["C2"].value == length
+        written.replace(tmp_path / "in")
+    assert pq.read_table(predict(fit(), None, "a.parquet"))["length"].to_pylist() == [length]

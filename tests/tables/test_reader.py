@@ -15,27 +15,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spherelearn.geometry.coordinates import from_planes, to_lines
-from spherelearn.tables import delimited, limits
-from spherelearn.tables.formats import open_cells
+from spherelearn.tables import limits
+from spherelearn.tables.formats import delimited, open_cells
 from spherelearn.tables.reader import make_request, read_table
 
 CLEAN = "name,lat,lon,zone\nP,48.5,-2.25,été\nQ,-33.75,151.5,NA\nR,10.5,359.5,007\n"
 X, Y = [[48.5, -2.25], [-33.75, 151.5], [10.5, 359.5]], ["été", "NA", "007"]
 HEADER, BODY = CLEAN.split("\n", 1)
-
-
-@pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    return tmp_path_factory.mktemp("tables") / "table"
-
-
-@pytest.fixture(scope="module")
-def read(path):
-    def read(content, **options):
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, **options)
-
-    return read
 
 
 def zipped(members):
@@ -248,7 +234,7 @@ def test_a_plane_has_the_textbook_pole(read):
         ("lat,lon,dec,inc\n1,2,30,40\n", {}, "--lat 'lat' --lon 'lon'; or --dec 'dec' --inc"),
         ("lat,lon,lat\n1,20,30\n", {}, "several directions"),
         ("wind_dir,wave_dir\n10,200\n", {}, "several directions"),
-        ("azimuth,dip\n100,20\n", {}, "Found no columns"),
+        ("azimuth,dip\n100,20\n", {}, "For a line.* For a plane"),
         ("a,b\n1,2\n", {}, "among 'a', 'b'"),
         ("lat_deg,lat_min,lon_deg,lon_min\n10,x,20,15\n", {}, "together with 'lat_min'"),
         ("10 20 1\n", {}, "no header"),
@@ -344,10 +330,17 @@ def test_magic(read):
         "a\t7\t8\t10\t20\t0\na\t7\t8\t\t\t\na\t7\t8\t11\t21\t100\nb\t7\t8\t30\t40\t0\n"
     )
     table = read(content)
-    assert table.X.tolist() == [[10, 20], [11, 21], [30, 40]]
-    assert table.groups.tolist() == ["a", "a", "b"]
+    assert table.X.tolist() == [[11, 21]]
+    assert read(content, where="dir_tilt_correction>=0").X.tolist() == [[11, 21]]
+    both = read(content, where=["dir_tilt_correction=0", "dir_tilt_correction=100"])
+    assert both.groups.tolist() == ["a", "a", "b"]
     said = " ".join(table.description)
-    for part in ["table 'sites'", "'dir_dec'", "no direction (first at line 12)", "mix frames"]:
+    for part in [
+        "table 'sites'",
+        "'dir_dec'",
+        "no direction (first at line 12)",
+        "2 rows in another frame",
+    ]:
         assert part in said
     assert read(content, sheet="samples").X.tolist() == [[1, 2]]
     assert read(content, coordinates="latlon").X.tolist() == [[7, 8]] * 4
@@ -372,7 +365,7 @@ def test_a_plan_applies_to_another_file(read, path):
 
 
 @given(
-    st.lists(st.text('ab ,"\né', min_size=1, max_size=5).map("a{}a".format), min_size=1),
+    st.lists(st.text('ab;,"\né', min_size=1, max_size=5).map("a{}a".format), min_size=1),
     st.integers(1, 60),
     st.sampled_from(["\n", "\r\n", "\n\n"]),
 )

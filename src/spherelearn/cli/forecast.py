@@ -64,6 +64,9 @@ def command(
         float, typer.Option(metavar="VALUE", help="The value that parts the two classes.")
     ] = 0.0,
     seed: Annotated[int, typer.Option(metavar="N", help="The seed of the samples.")] = 0,
+    keep_invalid: Annotated[
+        bool, typer.Option("--keep-invalid", help="Use values outside the file's valid range.")
+    ] = False,
     paper_only: Annotated[
         bool, typer.Option("--paper-only", help="Run only the paper's four rules.")
     ] = False,
@@ -86,6 +89,7 @@ def command(
     study = forecast(
         field,
         variable=variable,
+        keep_invalid=keep_invalid,
         start=start,
         end=end,
         sample_size=sample_size,

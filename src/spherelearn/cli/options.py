@@ -10,10 +10,10 @@ A command that reads a table takes all the input options as one parameter::
 import functools
 import inspect
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, get_args
 
 import typer
 
@@ -94,6 +94,7 @@ class InputOptions:
         ),
     ] = None
     lat: Annotated[str | None, _column("lat", "Latitude. Any COLUMN is a name or a number.")] = None
+    colat: Annotated[str | None, _column("colat", "The angle from the pole, with --lon.")] = None
     lon: Annotated[str | None, _column("lon", "Longitude.")] = None
     ra: Annotated[str | None, _column("ra", "Right ascension.")] = None
     dec: Annotated[str | None, _column("dec", "Declination, with --ra or --inc.")] = None
@@ -107,16 +108,20 @@ class InputOptions:
     angle: Annotated[str | None, _column("angle", "One bearing or other angle.")] = None
     time: Annotated[str | None, _column("time", "A time of day.")] = None
     vector: Annotated[
-        str | None, typer.Option(metavar="COLUMNS", help="Components, as in x,y,z or e0:e383.")
+        str | None, typer.Option(metavar="COLUMNS", help="Components: x,y,z, e0:e383, or u,v.")
     ] = None
     unit: Annotated[
         str | None,
         typer.Option(
-            "--unit", metavar="UNIT", help="degrees, radians, grads, or hours (for --ra, --angle)."
+            "--unit", metavar="UNIT", help="degrees, radians, grads, hours, hhmm, ddmm and others."
         ),
     ] = None
     period: Annotated[
         float | None, typer.Option(metavar="NUMBER", help="A full turn of --angle, such as 365.25.")
+    ] = None
+    crs: Annotated[
+        str | None,
+        typer.Option("--crs", metavar="CODE", help="The system of projected places: EPSG:32633."),
     ] = None
     axial: Annotated[bool, typer.Option("--axial", help="Opposite directions are the same.")] = (
         False
@@ -128,27 +133,61 @@ class InputOptions:
         None
     )
     sheet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A workbook's sheet, or a MagIC table.")
+        str | None, typer.Option(metavar="NAME", help="One of a file's sheets, layers or tables.")
     ] = None
     missing: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="A further code for no direction.")
     ] = None
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=VALUE", help="Only these rows; also != < <= > >=. Repeatable."
+        ),
+    ] = None
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROWS", help="Do not leave out calms, zeros, flagged, or all."),
+    ] = None
 
     def read(self, source: Path, label: str | None = None) -> "Table":
         """Read the table, and say on standard error how it was read."""
+        from spherelearn.tables.annotations import check_classes
         from spherelearn.tables.reader import read_table
 
         table = read_table(source, label=label, **asdict(self))
         for sentence in table.description:
             logging.getLogger("spherelearn").info("%s", sentence)
+        if table.y is not None:
+            check_classes(table.y, table.label or str(label))
         return table
 
     def request(self) -> "Request":
-        """The options that concern the directions, for `predict_file`."""
+        """The options that concern the directions and the rows, for `predict_file`."""
         from spherelearn.tables.reader import make_request
 
         options = asdict(self).items()
         return make_request(**{key: value for key, value in options if key not in TRAINING_OPTIONS})
+
+
+def _as_repeatable(option: inspect.Parameter) -> inspect.Parameter | None:
+    """An option of one value, made to gather them all. Typer would silently keep the last."""
+    kind, *details = get_args(option.annotation) or [None]
+    is_option = any(isinstance(detail, typer.models.OptionInfo) for detail in details)
+    if not is_option or option.default not in (None, option.empty):
+        return None
+    for single in (str, float):
+        if kind in (single, single | None):
+            several: Any = list[single]  # type: ignore[valid-type]
+            several = several if kind is single else several | None
+            return option.replace(annotation=Annotated[several, *details])
+    return None
+
+
+def _only_value(name: str, values: Sequence[Any] | None) -> Any:
+    if values and len(set(values)) > 1:
+        given = " and ".join(map(repr, values))
+        raise ValueError(f"--{name.replace('_', '-')} takes one value, but was given {given}.")
+    return values[0] if values else None
 
 
 def input_options(without: Collection[str] = ()) -> Callable[[Command], Command]:
@@ -163,11 +202,14 @@ def input_options(without: Collection[str] = ()) -> Callable[[Command], Command]
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def spread(**given: Any) -> None:
+            given |= {name: _only_value(name, given[name]) for name in single}
             reading = InputOptions(**{option.name: given.pop(option.name) for option in shared})
             command(reading=reading, **given)
 
         own = inspect.signature(command, eval_str=True).parameters
         parameters = [own[name].replace(kind=keyword) for name in own if name != "reading"] + shared
+        single = {option.name: found for option in parameters if (found := _as_repeatable(option))}
+        parameters = [single.get(option.name, option) for option in parameters]
         vars(spread)["__signature__"] = inspect.Signature(parameters)
         spread.__annotations__ = {option.name: option.annotation for option in parameters}
         return spread

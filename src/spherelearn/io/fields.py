@@ -3,9 +3,9 @@
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from spherelearn.evaluation import forecast as study
 from spherelearn.evaluation.field import Field, month_name
+from spherelearn.tables.extras import import_extra
 
 _NAMES = {"latitude": ("lat", "latitude"), "longitude": ("lon", "longitude"), "time": ("time",)}
 _UNITS = {
@@ -23,19 +24,32 @@ _UNITS = {
 _MONTHS_SINCE = re.compile(r"months since (\d+)-(\d+)")
 # A decimal year at the very start of a month may fall just short of a twelfth.
 _MONTH_SLACK = 0.1
+# What the library leaves in cells that were never written, for each stored type.
+_DEFAULT_FILLS = {
+    "f4": 9.969209968386869e36,
+    "f8": 9.969209968386869e36,
+    "i2": -32767,
+    "u2": 65535,
+    "i4": -2147483647,
+    "u4": 4294967295,
+}
+_RANGE_KEYS = ("valid_range", "valid_min", "valid_max")
 
 
-def read_field(source: Any, variable: str | None = None) -> Field:
+def read_field(source: Any, variable: str | None = None, keep_invalid: bool = False) -> Field:
     """Read a monthly field from a NetCDF file, or from an xarray Dataset or DataArray.
 
-    `variable` is needed only if several vary with both time and place.
+    `variable` is needed only if several vary with both time and place. Values outside the valid
+    range that the file declares are missing, unless `keep_invalid` is set.
     """
-    with _open_field(source, variable) as field:
-        field.values = np.asarray(field.values)
+    with _open_field(source, variable, keep_invalid) as field:
+        field.values = field.values[:]
     return field
 
 
-def forecast(source: Any, *, variable: str | None = None, **options: Any) -> study.Forecast:
+def forecast(
+    source: Any, *, variable: str | None = None, keep_invalid: bool = False, **options: Any
+) -> study.Forecast:
     """Predict, for each quarter, the sign of a monthly field from the quarter before.
 
     `source` is a `Field`, or anything that `read_field` takes; only the months needed are read.
@@ -44,12 +58,12 @@ def forecast(source: Any, *, variable: str | None = None, **options: Any) -> stu
     """
     if isinstance(source, Field):
         return study.forecast(source, **options)
-    with _open_field(source, variable) as field:
+    with _open_field(source, variable, keep_invalid) as field:
         return study.forecast(field, **options)
 
 
 @contextmanager
-def _open_field(source: Any, variable: str | None) -> Iterator[Field]:
+def _open_field(source: Any, variable: str | None, keep_invalid: bool) -> Iterator[Field]:
     with ExitStack() as stack:
         if isinstance(source, str | os.PathLike):
             source = stack.enter_context(_open_dataset(Path(source)))
@@ -57,16 +71,63 @@ def _open_field(source: Any, variable: str | None) -> Iterator[Field]:
             raise ValueError(f"Expected a NetCDF file or xarray data, not {type(source).__name__}.")
         elif not hasattr(source, "data_vars"):
             source = source.to_dataset(name=source.name or "value")
-        yield _field_of(source, variable)
+        field = _field_of(source, variable)
+        field.values = values = _ValidValues(field.values, keep_invalid)
+        try:
+            yield field
+        finally:
+            values.report()
+
+
+class _ValidValues:
+    """A variable, read lazily, with NaN for what NetCDF's own rules say is missing.
+
+    xarray applies only a fill value that the file states.
+    """
+
+    def __init__(self, variable: Any, keep_invalid: bool) -> None:
+        self.shape, self._variable = variable.shape, variable
+        self._counts = Counter[str]()
+        stored = np.dtype(variable.encoding.get("dtype", variable.dtype))
+        self._scale = float(variable.encoding.get("scale_factor", 1))
+        self._offset = float(variable.encoding.get("add_offset", 0))
+        is_stated = variable.encoding.get("_FillValue") is not None and stored.kind != "f"
+        self._fill = None if is_stated else _DEFAULT_FILLS.get(stored.str[1:])
+        self._is_whole = stored.kind in "iu"
+        attributes = {} if keep_invalid else variable.attrs
+        ends = [attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)]
+        ends = list(np.ravel(attributes.get("valid_range", ends)))
+        self._range = [-np.inf, np.inf] if len(ends) != 2 else sorted(map(float, ends))
+        # By the standard the range is of stored numbers, but a type of its own shows otherwise.
+        declared = (attributes[key] for key in _RANGE_KEYS if key in attributes)
+        self._is_of_stored = not self._is_whole or all(
+            np.asarray(end).dtype.kind in "iu" for end in declared
+        )
+
+    def __getitem__(self, months: Any) -> Any:
+        values = np.asarray(self._variable[months])
+        is_packed = (self._scale, self._offset) != (1, 0)
+        stored = (values.astype(np.float64) - self._offset) / self._scale if is_packed else values
+        stored = np.rint(stored) if is_packed and self._is_whole else stored
+        unwritten = np.zeros(values.shape, bool) if self._fill is None else stored == self._fill
+        compared = stored if self._is_of_stored else values
+        invalid = ((compared < self._range[0]) | (compared > self._range[1])) & ~unwritten
+        self._counts.update(unwritten=int(unwritten.sum()), invalid=int(invalid.sum()))
+        missing = unwritten | invalid
+        return np.where(missing, np.nan, values) if missing.any() else values
+
+    def report(self) -> None:
+        for key, phrase in [
+            ("unwritten", "that are NetCDF's default fill."),
+            ("invalid", "outside the file's valid range. To keep them, say --keep-invalid."),
+        ]:
+            if count := self._counts[key]:
+                logging.getLogger("spherelearn").info("Left out %s values %s", f"{count:,}", phrase)
 
 
 def _open_dataset(path: Path) -> Any:
-    if not (find_spec("xarray") and find_spec("netCDF4")):
-        raise ImportError(
-            'Reading NetCDF needs the extra "netcdf": in a clone, pip install ".[netcdf]"'
-        )
-    import xarray
-
+    import_extra("netCDF4", "netcdf", "NetCDF")
+    xarray = import_extra("xarray", "netcdf", "NetCDF")
     if not path.is_file():
         raise ValueError(f"There is no file {path}.")
     try:
@@ -92,6 +153,19 @@ def _coordinate(dataset: Any, kind: str) -> Any:
         present = ", ".join(map(str, dataset.variables))
         raise ValueError(f"The field has no {kind} among {present}. Name it {_NAMES[kind][0]}.")
     return dataset[max(names, key=lambda name: (evidence(name), -dataset[name].ndim))].variable
+
+
+def _middles(dataset: Any, time: Any) -> Any:
+    """The middle of each time's bounds, since some models stamp a month's mean with its end."""
+    name = time.attrs.get("bounds", time.encoding.get("bounds", time.attrs.get("climatology")))
+    if name not in dataset.variables or dataset[name].shape != (*time.shape, 2):
+        return time
+    start, end = dataset[name].values.T
+    return (
+        time.to_base_variable().copy(data=start + (end - start) / 2)
+        if (end > start).all()
+        else time
+    )
 
 
 def _months(time: Any) -> Any:
@@ -137,7 +211,7 @@ def _field_of(dataset: Any, variable: str | None) -> Field:
         values.isel(dict.fromkeys(others, 0)).transpose(*dimensions),
         lat.set_dims(places).values,
         lon.set_dims(places).values,
-        _months(time),
+        _months(_middles(dataset, time)),
         name=variable,
     )
     logging.getLogger("spherelearn").info(

@@ -16,12 +16,13 @@ from spherelearn.io.writers import OutputBatch, check_ending, write_rows
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.threads import spans
-from spherelearn.tables.cells import Cells, quoted
+from spherelearn.tables.cells import Cells, Geography, quoted
 from spherelearn.tables.columns import Request
 from spherelearn.tables.formats import open_cells
 from spherelearn.tables.memory import Memory, recall, table_coordinates
 from spherelearn.tables.plan import has_direction
 from spherelearn.tables.planning import Planner
+from spherelearn.tables.screens import Screen, left_out_note
 from spherelearn.tables.sources import source_name
 
 _ANSWERS_IN_A_BATCH = 2**21
@@ -60,7 +61,9 @@ def answers(model: DirectionalEstimator, X: Floats, level: float | None = None) 
             f"The model was fitted on vectors of {model.dimension_} components, "
             f"but the table's have {points.shape[1]}."
         )
-    if isinstance(model, DirectionalClassifier):
+    if (own := model.own_columns_at(points)) is not None:
+        columns = own
+    elif isinstance(model, DirectionalClassifier):
         columns = _class_columns(model, points, level)
     else:
         logs = model.log_density_at(points) if len(points) else np.empty(0)
@@ -92,9 +95,13 @@ def _predicted_rows(
 ) -> Iterator[OutputBatch]:
     batches = cells.batches(None)
     first = next(batches)
+    if not len(first.table):  # The units cannot be checked on no rows, as --where may leave.
+        first = next((batch for batch in batches if len(batch.table)), first)
     plan, first_directions = planner.settle(first)
     usual = answers(model, first_directions[:0], level).column_names
     names = free_names(usual, cells.names)
+    copied = [at for at, name in enumerate(cells.names) if name not in cells.implied]
+    geography, screened = cells.geography or Geography(), Counter[Screen]()
     for sentence in planner.description:
         _logger.info("%s", sentence)
     if names != usual:
@@ -108,17 +115,28 @@ def _predicted_rows(
     )
     for batch in chain([first], batches):
         X = first_directions if batch is first else plan.directions(batch)
+        for screen, caught in list(plan.screened(batch, X, has_direction(X))):
+            X[caught] = np.nan
+            screened[screen] += int(caught.sum())
+        features = geography.features
+        if features is not None and batch.positions is not None:
+            features = [features[at] for at in batch.positions]
         for part in spans(len(X), _ANSWERS_IN_A_BATCH // len(names) + 1) or [slice(0, 0)]:
             added = answers(model, X[part], level)
             far = added["far_from_data"].combine_chunks()
             counts.update(rows=len(added), empty=far.null_count, far=far.true_count)
             yield OutputBatch(
-                batch.table[part].rename_columns(header),
+                batch.table[part].rename_columns(header).select(copied),
                 added.rename_columns(names),
                 labels,
                 X[part] if model.coordinates == "latlon" else None,
-                None if cells.features is None else cells.features[part],
+                replace(geography, features=None if features is None else features[part]),
             )
+    for screen, total in screened.items():
+        _logger.info(
+            "%s",
+            left_out_note(screen.reason, total, kind=screen.kind, verb="Gave no prediction for"),
+        )
 
 
 def predict_file(
@@ -133,7 +151,9 @@ def predict_file(
     Returns how many "rows" there were, and how many of them "empty" or "far".
     """
     if level is not None and not isinstance(model, DirectionalClassifier):
-        raise ValueError("Intervals are for class probabilities, but this model is a density.")
+        raise ValueError(
+            "Intervals are for class probabilities, but this model is not a classifier."
+        )
     if str(output) != "-":
         check_ending(output)
         check_writable(output, source)

@@ -1,5 +1,6 @@
 """Writing xlsx. Each value is written by its type, so that no text becomes a formula or a link."""
 
+import datetime
 import re
 import tempfile
 from collections.abc import Collection, Iterable
@@ -10,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spherelearn.tables.cells import plain_values
+from spherelearn.tables.cells import cell_text, plain_values
 from spherelearn.tables.limits import check_limit
 
 # Text that a number can stand for without loss: not 007, nor an identifier of 16 digits.
@@ -23,6 +24,12 @@ def _values(column: pa.Array) -> list[Any]:
     is_date = pa.types.is_date(column.type) or column.type == pa.timestamp("us")
     if is_date and (pc.min(pc.year(column)).as_py() or 0) >= _FIRST_YEAR:
         return list(column.to_pylist())
+    if pa.types.is_duration(column.type):
+        lengths = column.cast(pa.duration("us"), safe=False).to_pylist()
+        # A workbook cannot show a negative duration.
+        return [cell_text(item) if item and item.days < 0 else item for item in lengths]
+    if pa.types.is_time(column.type):
+        return list(column.cast(pa.time64("us"), safe=False).to_pylist())
     return plain_values(column)
 
 
@@ -45,6 +52,10 @@ def write_workbook(
             sheet.write_boolean(row, column, value)
         elif isinstance(value, float):
             sheet.write_number(row, column, value)
+        elif isinstance(value, datetime.timedelta):
+            sheet.write_number(row, column, value / datetime.timedelta(1), shown_as("[h]:mm:ss"))
+        elif isinstance(value, datetime.time):
+            sheet.write_datetime(row, column, value, shown_as("hh:mm:ss"))
         elif hasattr(value, "year"):
             pattern = "yyyy-mm-dd hh:mm:ss" if hasattr(value, "hour") else "yyyy-mm-dd"
             sheet.write_datetime(row, column, value, shown_as(pattern))

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 from spherelearn.io.atomic import atomic_path
 from spherelearn.io.workbook_writer import write_workbook
 from spherelearn.runtime.arrays import Floats
-from spherelearn.tables.cells import as_text, column_names, is_numeric, plain_values
+from spherelearn.tables.cells import Geography, as_text, column_names, is_numeric, plain_values
+from spherelearn.tables.formats.places import geoparquet_metadata
 
 _FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
 # Signed numbers and angles, which have no letters with which to call a function.
@@ -28,14 +29,14 @@ _HARMLESS = r"""^[-+]([\d\s.,:°º'"′″dhms]*([eE][-+]?\d+)?[NSEW]?|inf|-+)$"
 class OutputBatch:
     """A batch to write: the input's columns, then `added` ones. `labels` name columns of classes.
 
-    GeoJSON also needs the input's own `features`, or else each row's latitude and longitude.
+    GeoJSON also needs the input's own features, or else each row's latitude and longitude.
     """
 
     table: pa.Table
     added: pa.Table
     labels: tuple[str, ...] = ()
     latlon: Floats | None = None
-    features: list[dict[str, Any]] | None = None
+    geography: Geography = field(default_factory=Geography)
 
     @property
     def header(self) -> list[str]:
@@ -46,9 +47,6 @@ class OutputBatch:
     def columns(self) -> list[pa.Array]:
         """All the columns."""
         return [column.combine_chunks() for column in (*self.table.columns, *self.added.columns)]
-
-
-Rows = OutputBatch
 
 
 def _bytes_of(text: pa.Array) -> bytes:
@@ -94,6 +92,21 @@ def _text_writer(separator: str) -> Callable[[Path, Iterable[OutputBatch]], None
     return write
 
 
+def _with_geometry(table: pa.Table, rows: OutputBatch) -> pa.Table:
+    """GeoParquet, if the input had a geometry."""
+    metadata, is_free = rows.geography.parquet, "geometry" not in table.column_names
+    if rows.geography.features is not None and rows.latlon is not None and is_free:
+        import shapely
+
+        is_known = ~np.isnan(rows.latlon).any(axis=1)
+        points = shapely.to_wkb(
+            np.where(is_known, shapely.points(rows.latlon[:, ::-1]), np.array(None))
+        )
+        table = table.append_column("geometry", pa.array(points, pa.binary()))
+        metadata = geoparquet_metadata(None)
+    return table.replace_schema_metadata({"geo": metadata}) if metadata else table
+
+
 def _write_parquet(path: Path, batches: Iterable[OutputBatch]) -> None:
     import pyarrow.parquet as pq
 
@@ -101,6 +114,7 @@ def _write_parquet(path: Path, batches: Iterable[OutputBatch]) -> None:
         writer = None
         for rows in batches:
             table = pa.table(rows.columns, column_names(rows.header))
+            table = _with_geometry(table, rows)
             writer = writer or stack.enter_context(pq.ParquetWriter(path, table.schema))
             writer.write_table(table)
 
@@ -111,11 +125,12 @@ def _write_xlsx(path: Path, batches: Iterable[OutputBatch]) -> None:
 
 def _features(rows: OutputBatch) -> Iterator[dict[str, Any]]:
     names, columns = column_names(rows.header), rows.columns
-    first = 0 if rows.features is None else rows.table.num_columns
+    features = rows.geography.features
+    first = 0 if features is None else rows.table.num_columns
     values = zip(*map(plain_values, columns[first:]), strict=True)
     properties = (dict(zip(names[first:], row, strict=True)) for row in values)
-    if rows.features is not None:
-        for feature, added in zip(rows.features, properties, strict=True):
+    if features is not None:
+        for feature, added in zip(features, properties, strict=True):
             yield feature | {"properties": (feature.get("properties") or {}) | added}
         return
     if rows.latlon is None:
@@ -127,9 +142,13 @@ def _features(rows: OutputBatch) -> Iterator[dict[str, Any]]:
 
 
 def _write_geojson(path: Path, batches: Iterable[OutputBatch]) -> None:
+    rest = iter(batches)
+    first = list(itertools.islice(rest, 1))
+    members = {"type": "FeatureCollection", **(first[0].geography.members if first else {})}
+    features = itertools.chain.from_iterable(map(_features, itertools.chain(first, rest)))
     with path.open("w", encoding="utf-8") as file:
-        file.write('{"type": "FeatureCollection", "features": [')
-        for number, feature in enumerate(itertools.chain.from_iterable(map(_features, batches))):
+        file.write(json.dumps(members, ensure_ascii=False).removesuffix("}") + ', "features": [')
+        for number, feature in enumerate(features):
             file.write((",\n" if number else "\n") + json.dumps(feature, ensure_ascii=False))
         file.write("\n]}\n")
 

@@ -14,7 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
-from spherelearn.tables.cells import CellError, as_text, is_numeric
+from spherelearn.tables.cells import INVISIBLE, CellError, as_text, is_numeric
+
+MISSING_ADVICE = "Correct it, or give it to --missing if it stands for no value."
 
 
 class Notation(Enum):
@@ -48,6 +50,7 @@ _NO_VALUE = re.compile(
 _POINTS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw"
 _COMPASS = {name: 22.5 * step for step, name in enumerate(_POINTS.split())}
 _LONGEST_ANGLE = 64
+_NUMERIC_START = re.compile(rf"[\s{INVISIBLE}]*(?:[NSEW] ?|(?:POINT ?)?[(\[] *)?[-+−–‐]?[.,]?\d")
 _DECIMAL = r"(?:9+\.?9*|\.9+)"
 _ANGLE = re.compile(
     rf"""\s*(?P<before>[NSEW])?\s*(?P<sign>[-+−–‐])?\s*
@@ -92,9 +95,23 @@ def compass_bearing(text: str) -> float | None:
     return _COMPASS.get(letters)
 
 
+def is_no_value(text: str | None) -> bool:
+    """Whether a cell is empty, or holds a usual word for no value."""
+    return bool(_NO_VALUE.fullmatch((text or "").strip().lower()))
+
+
+def numbers_among(cells: pa.Array) -> Floats:
+    """The cells that are plain numbers, and NaN for all others."""
+    if not is_numeric(cells):
+        text = pc.replace_substring(pc.utf8_trim_whitespace(as_text(cells)), ",", ".")
+        is_number = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+        cells = pc.if_else(is_number, text, None)
+    return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
 def starts_as_number(text: str) -> bool:
     """Whether a cell starts as a number or an angle does, and so is unlikely to be a heading."""
-    return bool(re.match(r"\s*(?:[NSEW] ?)?[-+−–‐(]?[.,]?\d", text[:_LONGEST_ANGLE]))
+    return bool(_NUMERIC_START.match(text[:_LONGEST_ANGLE]))
 
 
 def _spans(match: re.Match[str]) -> tuple[tuple[int, int], ...]:
@@ -140,7 +157,8 @@ def _angle_shape(match: re.Match[str], notation: Notation) -> _Shape | None:
 
 
 def _read_shape(text: str, notation: Notation) -> _Shape | None:
-    if _NO_VALUE.fullmatch(text.strip().lower()):
+    text = re.sub(f"[{INVISIBLE}]", " ", text)
+    if is_no_value(text):
         return _Shape(offset=np.nan)
     if len(text.strip()) > _LONGEST_ANGLE or re.search(r"\S\s{8,}\S", text):
         return None
@@ -185,6 +203,19 @@ def _evaluate(
             wrong |= part >= 60 if place == 1 else part > 60
     wrong |= total > shape.largest
     return shape.offset + shape.scale * (total % 12 if shape.twelve_hour else total), wrong
+
+
+def unpacked(angles: Angles, pairs: int, degrees_in_unit: float) -> Angles:
+    """Read numbers that end in `pairs` of digits for minutes and seconds, as 1345 or 4730.25 do."""
+    rows = ~angles.marked | angles.lettered
+    rest, total = np.abs(np.where(rows, angles.values, 0)), np.zeros(len(rows))
+    for _ in range(pairs):
+        rest, part = np.divmod(rest, 100)
+        if (part >= 60).any():
+            raise CellError(int((part >= 60).argmax()), "has 60 or more minutes or seconds")
+        total = (total + part) / 60
+    values = np.copysign((rest + total) * degrees_in_unit, angles.values)
+    return Angles(np.where(rows, values, angles.values), np.ones_like(rows), angles.lettered)
 
 
 def _parse_text(text: pa.Array, notation: Notation) -> Angles:

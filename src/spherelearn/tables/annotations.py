@@ -1,5 +1,6 @@
 """The columns that accompany the directions: labels, groups and weights."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,11 +12,27 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.tables.angles import Notation, parse_angles
-from spherelearn.tables.cells import Batch, CellError, as_text, is_numeric, listed
+from spherelearn.tables.angles import Notation, is_no_value, numbers_among, parse_angles
+from spherelearn.tables.cells import (
+    INVISIBLE,
+    Batch,
+    CellError,
+    as_text,
+    is_numeric,
+    listed,
+    quoted,
+)
 
 CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _MOST_LOOKALIKES = 5
+_MOST_UNQUESTIONED_CODES = 20
+_INVISIBLE = re.compile(f"[{INVISIBLE}]")
+_SPACING = re.compile(r"[^\S\r\n]+")
+
+
+def tidy_label(text: str) -> str:
+    """Spacing that cannot be seen, and the two ways that Unicode has to write é, do not count."""
+    return _SPACING.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", text))).strip()
 
 
 @dataclass(frozen=True)
@@ -27,12 +44,12 @@ class Labels:
 
     @classmethod
     def read(cls, cells: pa.Array) -> "Labels":
-        """Spaces around a label, and the two ways that Unicode has to write é, do not count."""
+        """Read any column, with each cell as `tidy_label` leaves it."""
         is_coded = cells.type == CODED_TEXT and not (
             cells.null_count or cells.dictionary.null_count
         )
         typed = cells if is_coded else as_text(cells).fill_null("").dictionary_encode()
-        tidy = [unicodedata.normalize("NFC", name).strip() for name in typed.dictionary.to_pylist()]
+        tidy = [tidy_label(name) for name in typed.dictionary.to_pylist()]
         merged = pa.array(tidy, pa.string()).dictionary_encode()
         codes = merged.indices.to_numpy().astype(np.int64).take(typed.indices.to_numpy())
         return cls(np.array(merged.dictionary.to_pylist(), dtype=object), codes)
@@ -56,6 +73,23 @@ def lookalike_notes(classes: list[str]) -> list[str]:
         for alike in spellings.values()
         if len(alike) > 1
     ][:_MOST_LOOKALIKES]
+
+
+def check_classes(y: NDArray[Any], name: str) -> None:
+    """Refuse labels, read as text, that are measurements rather than the codes of classes."""
+    counted = pa.array(y, pa.string()).value_counts()
+    classes, counts = counted.field("values"), counted.field("counts").to_numpy()
+    if len(classes) <= _MOST_UNQUESTIONED_CODES:
+        return
+    numbers = numbers_among(classes)
+    if not all(map(is_no_value, classes.filter(np.isnan(numbers)).to_pylist())):
+        return
+    if 2 * len(classes) > len(y) or ((numbers % 1 > 0).any() and counts.min() == 1):
+        raise ValueError(
+            f"{quoted(name)} looks like a measurement: it has {len(classes):,} different numbers "
+            f"in {len(y):,} rows. --label needs classes, so cut it into a few ranges. "
+            "If the numbers are codes, put a letter before each."
+        )
 
 
 def _refuse_thousands(cells: pa.Array, mark: str) -> None:

@@ -1,4 +1,4 @@
-"""Many files with the same columns, read a batch at a time."""
+"""Many files with the same columns, read a batch at a time. Hive's partitions are columns too."""
 
 import glob
 import os
@@ -20,6 +20,8 @@ from spherelearn.tables.formats import open_cells
 from spherelearn.tables.memory import memory_of
 from spherelearn.tables.plan import Plan, has_direction
 from spherelearn.tables.planning import Planner
+from spherelearn.tables.sources import files_below
+from spherelearn.tables.unlike import Variants
 
 # Not a.csv.bak, which would count the same rows twice.
 _TABLE_NAME = re.compile(r".*\.(csv|tsv|parquet)(\.gz|\.zip)?", re.IGNORECASE)
@@ -31,12 +33,7 @@ def list_files(source: str | os.PathLike[str]) -> list[Path]:
     if path.is_file():
         found = [path]
     elif path.is_dir():
-        found = [
-            file
-            for file in path.rglob("*")
-            if _TABLE_NAME.fullmatch(file.name)
-            and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-        ]
+        found = [file for file in files_below(path) if _TABLE_NAME.fullmatch(file.name)]
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     # Workers may start in another folder.
@@ -57,7 +54,7 @@ def blaming(path: Path) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class LabelledRows:
-    """The usable rows of a batch, and how many lacked a direction, label or weight."""
+    """The usable rows of a batch, and how many others there were."""
 
     X: Floats
     y: NDArray[Any]
@@ -68,6 +65,15 @@ class LabelledRows:
         """Some of the rows."""
         weights = None if self.weights is None else self.weights[rows]
         return LabelledRows(self.X[rows], self.y[rows], weights, self.left_out)
+
+
+def _described(planner: Planner, plan: Plan, request: Request) -> list[str]:
+    conditions = [f"Only rows with {quoted(text)} are read." for text in request.where]
+    screens = [
+        f"Rows {screen.reason} are left out, unless you say --keep {screen.kind}."
+        for screen in plan.screens
+    ]
+    return [*planner.description, *conditions, *screens]
 
 
 @dataclass(frozen=True)
@@ -89,35 +95,43 @@ class Layout:
         for path in files:
             with blaming(path), open_cells(path, request) as cells:
                 planner, name = Planner(cells, request), find_column(label, cells.names)
-                if name in planner.names:
+                if name in planner.selection.names:
                     raise ValueError(
                         f"The column {quoted(name)} cannot be both label and direction."
                     )
-                batch = next(cells.batches(planner.names))
-                if len(batch.table):
+                for batch in filter(lambda batch: len(batch.table), cells.batches(planner.names)):
                     plan = planner.settle(batch)[0]
                     weight = weight and find_column(weight, cells.names)
-                    return cls(request, plan, name, weight, planner.description)
-        raise ValueError("There are no rows below the header in any of the files.")
+                    return cls(request, plan, name, weight, _described(planner, plan, request))
+        rows = "that satisfy --where" if request.where else "below the header"
+        raise ValueError(f"There are no rows {rows} in any of the files.")
 
     def batches(self, path: Path) -> Iterator[LabelledRows]:
         """The rows of one file."""
         memory = memory_of(self.plan, self.label)
         request = replace(self.request, remembered=memory.selection)
         with blaming(path), open_cells(path, request) as cells:
-            if cells.group:
+            if cells.groups:
                 raise ValueError(
-                    f"Rows that share a {quoted(cells.group)} must be held out together, which "
+                    f"Rows that share a {quoted(cells.groups[0])} must be held out together, which "
                     "needs them all in one table. Fit to this file alone, without Dask."
                 )
-            planner, plan = Planner(cells, request, memory), None
+            planner, plan, is_settled = Planner(cells, request, memory), self.plan, False
+            for name in Variants.find(planner.selection, cells.names, request).names:
+                raise ValueError(
+                    f"Rows that differ in {quoted(name)} must not be mixed. Choose its value "
+                    f"with --where {name}=VALUE."
+                )
             label = find_column(self.label, cells.names)
             weight = self.weight and find_column(self.weight, cells.names)
             wanted = list(dict.fromkeys([*planner.names, label, weight or label]))
             for batch in cells.batches(wanted):
-                plan, X = planner.settle(batch) if plan is None else (plan, plan.directions(batch))
+                plan, X = (plan, plan.directions(batch)) if is_settled else planner.settle(batch)
+                is_settled = is_settled or bool(len(X))
                 labels, weights = Labels.read(batch.column(label)), None
                 usable = has_direction(X) & ~labels.is_blank
+                for _, caught in plan.screened(batch, X, usable):
+                    usable = usable & ~caught
                 if weight:
                     weights = read_weights(batch, weight, plan.selection.names[0])
                     usable &= ~np.isnan(weights)

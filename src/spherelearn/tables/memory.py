@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Memory:
-    """What a model expects of a table. `turns` and `missing` go with the selection's columns."""
+    """What a model expects of a table. The tuples go with the selection's columns."""
 
     coordinates: str
     period: float
@@ -20,6 +20,9 @@ class Memory:
     turns: tuple[float, ...] = ()
     missing: tuple[tuple[str, ...], ...] = ()
     label: str | None = None
+    packed: tuple[int, ...] = ()
+    signs: tuple[float, ...] = ()
+    crs: str | None = None
 
 
 def _as_reading(plan: Plan, label: str | None) -> dict[str, Any]:
@@ -29,6 +32,9 @@ def _as_reading(plan: Plan, label: str | None) -> dict[str, Any]:
         "turns": [column.turn for column in plan.columns],
         "missing": [list(column.missing) for column in plan.columns],
         "label": label,
+        "packed": [column.packed for column in plan.columns],
+        "signs": [column.sign for column in plan.columns],
+        "crs": plan.crs,
     }
 
 
@@ -47,13 +53,18 @@ def _from_reading(reading: dict[str, Any], coordinates: str, period: float) -> M
     turns = tuple(map(float, reading["turns"]))
     missing = tuple(tuple(map(str, codes)) for codes in reading["missing"])
     count = len(selection.roles)
-    sizes = {len(turns), len(missing), len(selection.names) if count else 0}
-    if sizes != {count} or not selection.names or not all(0 < turn < 1e300 for turn in turns):
+    # A model of format 1 has none of these three.
+    packed = tuple(map(int, reading.get("packed", [0] * count)))
+    signs = tuple(map(float, reading.get("signs", [1] * count)))
+    crs = None if reading.get("crs") is None else str(reading["crs"])
+    sizes = {*map(len, (turns, missing, packed, signs)), len(selection.names) if count else 0}
+    are_sound = all(0 < turn < 1e300 for turn in turns) and set(packed) <= {0, 1, 2}
+    if sizes != {count} or not selection.names or not are_sound:
         raise ValueError("The model's record of its table is damaged. Fit it again.")
     if selection.coordinates != coordinates:  # It has since been fitted on something else.
         return Memory(coordinates, period)
     label = None if reading["label"] is None else str(reading["label"])
-    return Memory(coordinates, period, selection, turns, missing, label)
+    return Memory(coordinates, period, selection, turns, missing, label, packed, signs, crs)
 
 
 def table_coordinates(model: "DirectionalEstimator") -> str:

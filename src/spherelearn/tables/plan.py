@@ -1,6 +1,7 @@
 """A settled way to read directions, which applies to any batch of any file with these columns."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,11 +9,22 @@ import pyarrow.compute as pc
 
 from spherelearn.runtime.arrays import Booleans, Floats
 from spherelearn.runtime.threads import map_in_threads
-from spherelearn.tables.angles import Angles, Notation, compass_bearing, parse_angles
-from spherelearn.tables.cells import Batch, CellError, as_text, is_numeric, listed, quoted
-from spherelearn.tables.columns import Selection
+from spherelearn.tables.angles import (
+    MISSING_ADVICE,
+    Angles,
+    Notation,
+    compass_bearing,
+    parse_angles,
+    unpacked,
+)
+from spherelearn.tables.cells import Batch, CellError, as_text, by_value, quoted
+from spherelearn.tables.columns import FLOW, Selection
+from spherelearn.tables.pairs import halves
+from spherelearn.tables.parts import Parts
+from spherelearn.tables.projection import to_degrees
+from spherelearn.tables.screens import Screen
+from spherelearn.tables.vectors import read_vectors
 
-_ADVICE = "Correct it, or give it to --missing if it stands for no value."
 _ROWS_FOR_THREADS = 50_000
 _SMALLEST_PROJECTED = 10_000.0
 # A right angle rounded to 1.571 radians is a little over 90 degrees.
@@ -20,8 +32,6 @@ _ROUNDING_DEGREES = 0.06
 _NINES = [10.0**digits - 10.0**-places for digits in range(2, 9) for places in range(5)]
 _SENTINELS = np.round([*_NINES, 990, 998, 999.25, 9998, 888, 8888, 32767, 32768], 4)
 _FILL_VALUE = 1e19
-_VECTOR_SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -9999.9, -999.99)
-_HEMISPHERE_IN_FULL = r"(?i)([nsew])(?:orth|outh|ast|est)"
 _SIDE_AFTER_DIP = r"^(?P<dip>.*[0-9°])\s*(?P<side>[NSEWnsew]{1,3})\s*$"
 
 
@@ -29,8 +39,8 @@ _SIDE_AFTER_DIP = r"^(?P<dip>.*[0-9°])\s*(?P<side>[NSEWnsew]{1,3})\s*$"
 class Column:
     """How to read one angle.
 
-    `turn` is a full turn in the unit of its plain numbers, and `sign` is -1 if they count west or
-    south. `companions` hold its minutes, seconds or hemisphere.
+    `turn` is a full turn in the unit of its plain numbers, which end in `packed` pairs of digits
+    for minutes and seconds. `sign` is -1 if they count west, south or up.
     """
 
     name: str
@@ -38,26 +48,21 @@ class Column:
     notation: Notation
     bounds: tuple[float, float]
     turn: float = 360.0
+    packed: int = 0
     sign: float = 1.0
-    companions: tuple[str, ...] = ()
+    parts: Parts = Parts()  # noqa: RUF009
     missing: tuple[str, ...] = ()
 
-    def parse(self, batch: Batch, cells: pa.Array | None = None) -> Angles:
-        """The numbers as written, with NaN for sentinels such as -999."""
-        cells = batch.column(self.name) if cells is None else cells
-        advice = _ADVICE
-        if self.companions:
-            advice = f"It is read together with {listed(self.companions)}, so check each."
-            parts = [as_text(batch.column(name)).fill_null("") for name in self.companions]
-            parts[-1] = pc.replace_substring_regex(parts[-1], _HEMISPHERE_IN_FULL, r"\1")
-            if len(parts) > 1:  # Seconds after empty minutes must not be taken for minutes.
-                gap = pc.and_(pc.equal(parts[0], ""), pc.match_substring_regex(parts[1], r"\d"))
-                parts[0] = pc.if_else(gap, "0", parts[0])
-            whole = as_text(cells)
-            has_digits = pc.match_substring_regex(whole, r"\d")
-            cells = pc.if_else(has_digits, pc.binary_join_element_wise(whole, *parts, " "), whole)
-        with batch.blaming(self.name, advice):
-            return parse_angles(cells, self.notation, self.missing)
+    def parse(self, batch: Batch, cells: pa.Array) -> Angles:
+        """The numbers as written in `cells`, with their parts from the batch's other columns."""
+        with batch.blaming(self.name, self.parts.advice or MISSING_ADVICE):
+            angles = parse_angles(self.parts.joined(cells, batch), self.notation, self.missing)
+            if self.packed:
+                # 9999 is a code, but 990 is not: it is nine o'clock and ninety minutes.
+                coded = is_sentinel(angles.values) & (np.abs(angles.values) % 100 > 98)
+                angles = replace(angles, values=np.where(coded, np.nan, angles.values))
+                angles = unpacked(angles, self.packed, 360 / self.turn)
+        return self.parts.completed(angles, self.name, batch, self.turn == 360)
 
     def scaled(self, angles: Angles, period: float, batch: Batch) -> Floats:
         """The values in units of which `period` make a turn, checked against their bounds."""
@@ -69,7 +74,7 @@ class Column:
             values = np.where(angles.lettered, values, -values)
         outside = (values < low) | (values > high)
         if not outside.any():
-            return values
+            return self._within_a_turn(values)
         absent = outside & is_sentinel(angles.values)
         slack = 0.0 if self.turn == 360 else _ROUNDING_DEGREES * period / 360
         wrong = ((values < low - slack) | (values > high + slack)) & ~absent
@@ -78,14 +83,29 @@ class Column:
             with batch.blaming(self.name, self._advice(abs(angles.values[row]))):
                 low, high = (bound * self.turn / 360 for bound in self.bounds)
                 raise CellError(row, f"is outside {low:.6g} to {high:.6g}, as {self.meaning}")
-        return np.where(absent, np.nan, np.clip(values, low, high))
+        return self._within_a_turn(np.where(absent, np.nan, np.clip(values, low, high)))
+
+    @property
+    def may_pass_a_turn(self) -> bool:
+        """Whether values past 360 degrees are taken, as sums of bearings leave them."""
+        return self.bounds[0] == -360 and self.bounds[1] > 360
+
+    def _within_a_turn(self, values: Floats) -> Floats:
+        return np.where(values > 360, values - 360, values) if self.may_pass_a_turn else values
 
     def _advice(self, size: float) -> str:
-        if size >= _SMALLEST_PROJECTED and self.notation in (Notation.LATITUDE, Notation.LONGITUDE):
-            return "The values look like metres: convert projected coordinates to degrees."
+        if self.notation in (Notation.LATITUDE, Notation.LONGITUDE):
+            if size >= _SMALLEST_PROJECTED:
+                return "The values look like metres. Name their system, as in --crs EPSG:32633."
+            if size > 360 and size % 100 < 60:
+                return "If it is degrees and minutes run together, as in NMEA, say --unit ddmm."
+        if self.notation is Notation.CLOCK:
+            return "For 1345 as 13:45, say --unit hhmm. Other units are minutes and seconds."
         if self.turn != 360:
             return "Check the unit, and give it with --unit."
-        return "Are the columns swapped?" if self.bounds[1] == 90 and size <= 360 else _ADVICE
+        if self.bounds[1] == 90 and size <= 360:
+            return "Are the columns swapped?"
+        return MISSING_ADVICE
 
 
 def is_sentinel(values: Floats) -> Booleans:
@@ -98,77 +118,95 @@ def is_sentinel(values: Floats) -> Booleans:
 
 def compass_bearings(cells: pa.Array) -> Floats:
     """The bearing of each compass point, and NaN for an empty cell."""
-    encoded = pc.utf8_trim_whitespace(as_text(cells).fill_null("")).dictionary_encode()
-    codes, bearings = encoded.indices.to_numpy(), []
-    for code, text in enumerate(encoded.dictionary.to_pylist()):
-        bearings.append(compass_bearing(text) if text.strip("-") else np.nan)
-        if bearings[-1] is None:
-            raise CellError(int((codes == code).argmax()), "is not a compass point such as NW")
-    return np.asarray(np.array(bearings, dtype=np.float64)[codes])
-
-
-def _components(batch: Batch, name: str, missing: tuple[str, ...]) -> Floats:
-    """A column of numbers, or of equally long lists of numbers, as rows."""
-    cells = batch.column(name)
-    with batch.blaming(name, _ADVICE):
-        if not hasattr(cells, "value_lengths"):
-            return parse_angles(cells, Notation.NUMBER, missing).values[None]
-        lengths = cells.value_lengths().fill_null(0).to_numpy()
-        width = lengths.max(initial=0)
-        if (uneven := (lengths > 0) & (lengths < width)).any():
-            raise CellError(int(uneven.argmax()), f"has fewer than {width} components")
-        if not is_numeric(cells.flatten()):
-            raise CellError(0, "is not a list of numbers")
-    rows = np.full((width, len(cells)), np.nan)
-    flat = cells.flatten().to_numpy(zero_copy_only=False)
-    rows[:, lengths > 0] = flat.reshape(-1, max(width, 1)).T
-    return rows
+    return by_value(
+        cells,
+        lambda text: compass_bearing(text) if text.strip("-") else np.nan,
+        "is not a compass point such as NW",
+    )
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Which columns hold the directions, and in what units. It holds no data, and pickles."""
+    """Which columns hold the directions, and in what units. It holds no data, and pickles.
+
+    With a `crs`, the columns of latitude and longitude hold northings and eastings in it.
+    """
 
     selection: Selection
     columns: tuple[Column, ...] = ()
     quadrant: str | None = None
     period: float = 360.0
     missing: tuple[str, ...] = ()
+    crs: str | None = None
+    screens: tuple[Screen, ...] = ()
+
+    @property
+    def completing_names(self) -> list[str]:
+        """The columns that are read together with the selection's."""
+        parts = [name for column in self.columns for name in column.parts.names]
+        return [*parts, *filter(None, [self.quadrant])]
 
     @property
     def names(self) -> list[str]:
-        """Every column that `directions` needs."""
-        extra = [name for column in self.columns for name in column.companions]
-        return [*self.selection.names, *extra, *filter(None, [self.quadrant])]
+        """Every column that `directions` and `screened` need."""
+        screened = [name for screen in self.screens for name in screen.names]
+        return list(dict.fromkeys([*self.selection.names, *self.completing_names, *screened]))
 
     def directions(self, batch: Batch) -> Floats:
         """A row in the plan's coordinates for each row of the batch; NaN where there is none."""
         return self.assemble(self.parse(batch), batch)
 
+    def screened(
+        self, batch: Batch, X: Floats, usable: Booleans
+    ) -> Iterator[tuple[Screen, Booleans]]:
+        """Each screen, with the `usable` rows of the batch's `directions` that it first catches."""
+        for screen in self.screens:
+            if (caught := screen.catches(batch, X) & usable).any():
+                usable = usable & ~caught
+                yield screen, caught
+
     def parse(self, batch: Batch) -> list[Angles]:
-        """The first half of `directions`, which does not depend on the units."""
+        """The first half of `directions`, which does not depend on a full turn."""
+        if not self.columns:
+            return []
+        cells = self._cells(batch)
         if self.selection.roles == ("strike", "dip"):
-            strike, dip = self.columns
-            return [strike.parse(batch), dip.parse(batch, self._dip_and_side(batch)[0])]
+            cells[1] = self._dip_and_side(cells[1], batch)[0]
         n_jobs = None if len(batch.table) > _ROWS_FOR_THREADS else 1
-        return map_in_threads(lambda column: column.parse(batch), self.columns, n_jobs, "Reading")
+        pairs = list(zip(self.columns, cells, strict=True))
+        return map_in_threads(lambda pair: pair[0].parse(batch, pair[1]), pairs, n_jobs, "Reading")
 
     def assemble(self, parsed: list[Angles], batch: Batch) -> Floats:
         """The second half of `directions`."""
-        if not self.columns:
-            parts = [_components(batch, name, self.missing) for name in self.selection.names]
-            X = np.concatenate(parts).T
-            X[np.isin(X, _VECTOR_SENTINELS).any(axis=1) | ~X.any(axis=1)] = np.nan
+        roles = self.selection.roles
+        if not roles:
+            X = read_vectors(batch, self.selection.names, self.missing)
+            X[~X.any(axis=1)] = np.nan
             return X
+        if roles == FLOW or self.crs:
+            first, second = (_without_codes(angles.values) for angles in parsed)
+            if self.crs:
+                return np.stack(to_degrees(second, first, self.crs)).T
+            bearings = np.degrees(np.arctan2(first, second)) % 360
+            return np.asarray(bearings[:, None] * (self.period / 360))
         pairs = zip(self.columns, parsed, strict=True)
         values = [column.scaled(angles, self.period, batch) for column, angles in pairs]
-        if self.selection.roles == ("strike", "dip"):
+        if roles == ("strike", "dip"):
             values[0] = self._dip_direction(values[0], values[1], batch)
+        elif roles == ("colat", "lon"):
+            values[0] = 90 - values[0]
         return np.stack(values).T
 
-    def _dip_and_side(self, batch: Batch) -> tuple[pa.Array, pa.Array | None]:
+    def _cells(self, batch: Batch) -> list[pa.Array]:
+        """The cells of each angle."""
+        roles, names = self.selection.roles, self.selection.names
+        if not self.selection.is_one_cell:
+            return [batch.column(name) for name in names]
+        with batch.blaming(names[0]):
+            return halves(batch.column(names[0]), names[0], roles)
+
+    def _dip_and_side(self, dip: pa.Array, batch: Batch) -> tuple[pa.Array, pa.Array | None]:
         """The side is in a column of its own, or follows the dip as in ``45SE``."""
-        dip = batch.column(self.columns[1].name)
         if self.quadrant is not None:
             return dip, batch.column(self.quadrant)
         parts = pc.extract_regex(as_text(dip), _SIDE_AFTER_DIP)
@@ -179,7 +217,7 @@ class Plan:
 
     def _dip_direction(self, strike: Floats, dip: Floats, batch: Batch) -> Floats:
         right_hand = (strike + 90) % 360
-        sides = self._dip_and_side(batch)[1]
+        sides = self._dip_and_side(self._cells(batch)[1], batch)[1]
         if sides is None:
             return right_hand
         with batch.blaming(self.quadrant or self.columns[1].name):
@@ -192,6 +230,11 @@ class Plan:
         if self.quadrant is not None:
             direction[matters & np.isnan(agreement)] = np.nan
         return direction
+
+
+def _without_codes(values: Floats) -> Floats:
+    """For numbers with no bounds, only the codes such as -999 and 1e20 are no value."""
+    return np.where(is_sentinel(values) & ((values <= -999) | (values > 1e9)), np.nan, values)
 
 
 def has_direction(X: Floats) -> Booleans:

@@ -25,7 +25,9 @@ from spherelearn.tables.formats import open_cells
 from spherelearn.tables.names import squashed
 from spherelearn.tables.plan import Plan, has_direction
 from spherelearn.tables.planning import Planner
-from spherelearn.tables.sources import open_text, source_name
+from spherelearn.tables.screens import left_out_note
+from spherelearn.tables.sources import encoding_of, source_name
+from spherelearn.tables.unlike import Variants
 
 # How the name of a row's own group starts, if it was given none. No label starts with a space.
 UNGROUPED = " row "
@@ -68,6 +70,11 @@ class Table:
         return {"coordinates": self.coordinates, "period": self.period, "axial": self.axial}
 
 
+def _texts(given: str | float | Sequence[str | float] | None) -> tuple[str, ...]:
+    items = [given] if isinstance(given, str | int | float) else given or ()
+    return tuple(str(item).strip() for item in items)
+
+
 def make_request(
     others: Sequence[str | int | None] = (),
     *,
@@ -75,15 +82,17 @@ def make_request(
     coordinates: str | None = None,
     unit: str | None = None,
     period: float | None = None,
+    crs: str | int | None = None,
     sheet: str | int | None = None,
     missing: str | Sequence[str | float] | None = None,
+    where: str | Sequence[str] | None = None,
+    keep: str | Sequence[str] | None = None,
     quadrant: str | int | None = None,
     **columns: str | int | None,
 ) -> Request:
-    """Check and gather the keywords of `read_table` that concern the directions."""
+    """Check and gather the keywords of `read_table` that concern the directions and the rows."""
     if unknown := sorted(columns.keys() - ROLES):
         raise TypeError(f"read_table() got an unexpected keyword argument {unknown[0]!r}")
-    codes = [missing] if isinstance(missing, str | int | float) else missing or ()
     return Request(
         named={role: str(name) for role, name in columns.items() if name is not None},
         vector=vector,
@@ -91,10 +100,33 @@ def make_request(
         coordinates=coordinates,
         unit=unit,
         period=period,
+        crs=None if crs is None else f"EPSG:{crs}" if str(crs).isdecimal() else str(crs),
         sheet=None if sheet is None else str(sheet),
-        missing=tuple(str(code).strip() for code in codes),
+        missing=_texts(missing),
+        where=_texts(where),
+        keep=_texts(keep),
         others=tuple(str(name) for name in others if name is not None),
     )
+
+
+class _Usable:
+    """The rows of a batch that remain, and a sentence for each reason that others do not."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self.mask, self.notes = np.ones(len(batch.table), dtype=bool), list[str]()
+
+    def leave_out(self, rows: Booleans, reason: str, kind: str = "") -> None:
+        if count := int(np.count_nonzero(lost := rows & self.mask)):
+            first = f"{self._batch.place_name.lower()} {self._batch.places[lost.argmax()]}"
+            self.notes.append(left_out_note(reason, count, first, kind))
+            self.mask &= ~rows
+
+    @property
+    def rows(self) -> Integers:
+        if not self.mask.any():
+            raise ValueError(f"No row is usable. {' '.join(self.notes)}")
+        return np.flatnonzero(self.mask)
 
 
 def read_table(
@@ -106,11 +138,11 @@ def read_table(
     axial: bool = False,
     **options: Any,
 ) -> Table:
-    """Read directions from a text table, workbook, Parquet, GeoJSON, MagIC or .npy file.
+    """Read directions from a table in any of the formats that the manual lists under Input.
 
     A column is given by its name, in any case or spacing, or by its number counted from 1. Rows
-    with no direction, label or weight are left out and counted in the description. Anything
-    ambiguous or unreadable raises ValueError.
+    with no direction, label or weight are left out and counted in the description, as are
+    placeholders and rows marked as bad. Anything ambiguous or unreadable raises ValueError.
 
     Parameters
     ----------
@@ -120,11 +152,23 @@ def read_table(
     group : the column that says which rows must be held out together.
     axial : whether opposite directions are the same.
     **options
-        ``lat``, ``lon``, ``ra``, ``dec``, ``inc``, ``trend``, ``plunge``, ``strike``, ``dip``,
-        ``dip_direction``, ``quadrant``, ``angle`` and ``time`` each name a column, and ``vector``
-        several. ``coordinates`` chooses among the kinds found. ``unit`` is "degrees", "radians",
-        "grads" or "hours", and ``period`` a full turn of a single angle. ``sheet`` chooses a
-        sheet, MagIC table or member of a zip file. ``missing`` lists codes for no direction.
+        ``lat``, ``colat``, ``lon``, ``ra``, ``dec``, ``inc``, ``trend``, ``plunge``, ``strike``,
+        ``dip``, ``dip_direction``, ``quadrant``, ``angle`` and ``time`` each name a column, and
+        ``vector`` several. ``coordinates`` chooses among the kinds found. ``unit`` is "degrees",
+        "radians", "hours" or another that the manual lists, and ``period`` a full turn of a single
+        angle. ``crs`` is the system of projected places, such as "EPSG:32633". ``sheet`` chooses
+        a sheet, layer, table or member of a zip file. ``missing`` lists codes for no direction.
+        ``where`` is a comparison such as "depth<70", or a list of them. ``keep`` lists the rows
+        not to leave out: "calms", "zeros", "flagged" or "all".
+
+    Returns
+    -------
+    Table
+        The directions, with their convention, labels, weights and groups.
+
+    Examples
+    --------
+    >>> table = read_table("quakes.csv", label="zone", where="depth<70")  # doctest: +SKIP
     """
     beside = label if _names_a_file(source, label) else None
     by_area = weight == "area"
@@ -133,38 +177,46 @@ def read_table(
     )
     with open_cells(source, request) as cells:
         by_area = by_area and "area" not in map(squashed, cells.names)
-        planner = Planner(cells, request)
+        planner = Planner(cells, request, is_whole=True)
         label_name = None if beside else _find(label, cells)
         weight_name = None if by_area else _find(weight, cells)
-        group_name = _find(group, cells) or cells.group
-        others = list(filter(None, [label_name, weight_name, group_name]))
+        group_name = _find(group, cells) or _group_of_format(cells, label_name)
+        variants = Variants.find(planner.selection, cells.names, request)
+        others = [*filter(None, [label_name, weight_name, group_name]), *variants.names]
         types = {name: pa.float64() for name in planner.plain_names if name not in others}
         if label_name and label_name not in (*planner.names, weight_name):
             types[label_name] = CODED_TEXT
         batch = cells.read([*planner.names, *others], types)
     if not len(batch.table):
-        raise ValueError(f"There are no rows below the header in {source_name(source)}.")
+        absent = " ".join(cells.notes) if request.where else ""
+        raise ValueError(absent or f"There are no rows below the header in {source_name(source)}.")
     plan, X = planner.settle(batch)
     coordinates = plan.selection.coordinates
     if label_name in plan.selection.names:
         raise ValueError(f"The column {quoted(label_name)} cannot be both label and direction.")
 
-    lacking = {"direction": ~has_direction(X)}
+    usable = _Usable(batch)
+    has_numbers = has_direction(X)
+    usable.leave_out(~has_numbers, "with no direction")
+    for screen, caught in plan.screened(batch, X, has_numbers):
+        usable.leave_out(caught, screen.reason, screen.kind)
+    usable.mask, notes = variants.alike(batch, usable.mask)
+    usable.notes += notes
     labels = weights = groups = None
     if label is not None:
-        labels = Labels.read(batch.column(label_name) if label_name else _lines(str(label), len(X)))
-        lacking["label"] = labels.is_blank
+        labels = Labels.read(batch.column(label_name) if label_name else _lines(str(label), batch))
+        usable.leave_out(labels.is_blank, "with no label")
     if weight_name:
         weights = read_weights(batch, weight_name, plan.selection.names[0])
-        lacking["weight"] = np.isnan(weights)
-    rows, omissions = _complete_rows(lacking, batch)
+        usable.leave_out(np.isnan(weights), "with no weight")
+    rows = usable.rows
     kept = slice(None) if len(rows) == len(X) else rows
     X, codes = X[kept], np.empty(0, np.int64) if labels is None else labels.codes[kept]
     description = [
         f"Read {len(rows):,} rows from {source_name(source)} ({cells.origin}).",
         *planner.description,
         *cells.notes,
-        *omissions,
+        *usable.notes,
     ]
     if labels is not None:
         classes = labels.names[np.flatnonzero(np.bincount(codes))].tolist()
@@ -190,6 +242,7 @@ def read_table(
     if axial:
         description.append("Opposite directions count as the same axis.")
     y = None if labels is None else labels.names.take(codes)
+    rows = rows if batch.positions is None else batch.positions[rows]
     return Table(
         X, coordinates, plan.period, axial, y, weights, groups, rows, description, label_name, plan
     )
@@ -199,30 +252,28 @@ def _find(wanted: str | int | None, cells: Cells) -> str | None:
     return None if wanted is None else find_column(str(wanted), cells.names)
 
 
+def _group_of_format(cells: Cells, label: str | None) -> str | None:
+    """The site, unless sites are what is compared or there is only one; then the sample."""
+    for name in cells.groups[:-1]:
+        is_label = label is not None and (name == label or name.endswith(f" and {label}"))
+        if not is_label and len(cells.read([name]).column(name).drop_null().unique()) > 1:
+            return name
+    return cells.groups[-1] if cells.groups else None
+
+
 def _names_a_file(source: str | os.PathLike[str], label: str | int | None) -> bool:
     return ".npy" in Path(str(source).lower()).suffixes and Path(str(label)).is_file()
 
 
-def _lines(path: str, count: int) -> pa.Array:
-    with open_text(Path(path)) as text:
+def _lines(name: str, batch: Batch) -> pa.Array:
+    if batch.positions is not None:
+        raise ValueError("--where needs the labels in the same file. Save both arrays as .npz.")
+    path, count = Path(name), len(batch.table)
+    with path.open(encoding=encoding_of(path)) as text:
         lines = list(text)
     if len(lines) < count or "".join(lines[count:]).strip():
         raise ValueError(f"{path} has {len(lines):,} lines, but the array has {count:,} rows.")
     return pa.array(lines[:count], pa.string())
-
-
-def _complete_rows(lacking: dict[str, Booleans], batch: Batch) -> tuple[Integers, list[str]]:
-    """The rows that lack nothing, and a sentence for each thing that others lack."""
-    complete, sentences = np.ones(len(batch.table), dtype=bool), []
-    for what, rows in lacking.items():
-        if count := np.count_nonzero(lost := rows & complete):
-            first = f"{batch.place_name.lower()} {batch.places[lost.argmax()]}"
-            plural = "s" if count > 1 else ""
-            sentences.append(f"Left out {count:,} row{plural} with no {what} (first at {first}).")
-            complete &= ~rows
-    if not complete.any():
-        raise ValueError(f"No row is usable. {' '.join(sentences)}")
-    return np.flatnonzero(complete), sentences
 
 
 def _groups(batch: Batch, name: str, rows: Integers) -> NDArray[Any]:

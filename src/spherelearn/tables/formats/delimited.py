@@ -8,12 +8,13 @@ import csv
 import io
 import mmap
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -21,15 +22,20 @@ import pyarrow.csv as arrow_csv
 
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.threads import spans
+from spherelearn.tables.angles import starts_as_number
+from spherelearn.tables.candidates import first_candidate
 from spherelearn.tables.cells import Batch, Cells, Types, column_names
 from spherelearn.tables.columns import Request
-from spherelearn.tables.header import find_start, is_units_row
+from spherelearn.tables.formats.header import find_start, is_units_row
+from spherelearn.tables.formats.quoting import Lines, Splitter, unquoted
 from spherelearn.tables.limits import (
     MAX_CELL_CHARACTERS,
     MAX_LINE_CHARACTERS,
+    MAX_OPENING_COMMENTS,
     MAX_ROWS_ABOVE_HEADER,
     check_limit,
 )
+from spherelearn.tables.sources import Source
 
 BLOCK_CHARACTERS = 4 * 2**20
 # Arrow declines a row that spans three such blocks, so it never passes a cell beyond the limit.
@@ -44,6 +50,7 @@ _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+(?:\s[(\[][^()\[\]]*[)\]])?)')
 _SPECIAL_WHEN_ALIGNED = (*'"#%([\t', "//")
 _SAMPLE_ROWS = 20
 _SNIFFED_CHARACTERS = 2_000
+_PEEKED_CHARACTERS = 2**15
 
 
 def _sniff(line: str) -> str:
@@ -59,6 +66,8 @@ def _sniff(line: str) -> str:
 
 def _split(line: str, separator: str, width: int | None = None) -> list[str]:
     """One line's cells. Aligned cells may hold single spaces, if that gives `width` of them."""
+    if separator == "\t":
+        return Splitter(separator).plain_cells(line)
     if separator != _SPACES:
         rows = csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True)
         return next(rows, [])
@@ -89,36 +98,21 @@ def _lines(text: TextIO) -> Iterator[str]:
         yield line
 
 
-def _record(
-    line: str, following: Iterator[str], separator: str, number: int
-) -> tuple[list[str], int]:
-    """The cells of the row that starts with `line`, and the number of lines that it takes."""
-    if '"' not in line:
-        return line.rstrip("\r\n").split(separator), 1
-    taken = [line]
-
-    def more() -> Iterator[str]:
-        for extra in chain(following, [""]):
-            taken.append(extra)
-            yield extra
-
-    padded = f'{separator} "' in line
-    reader = partial(csv.reader, delimiter=separator, skipinitialspace=padded)
-    try:
-        cells = next(reader(chain([line], more())))
-        if len(taken) > 1:  # Unless it is quoted properly, a stray quote has swallowed other rows.
-            next(reader(taken, strict=True))
-    except csv.Error:
-        raise ValueError(f"Line {number} opens a quotation mark that is not closed.") from None
-    return cells, len(taken)
-
-
 def _end_of_rows(data: bytes | mmap.mmap) -> int:
     """The length without the line endings that close the data."""
     end = len(data)
     while end and data[end - 1] in b"\r\n":
         end -= 1
     return end
+
+
+def _count_breaks(data: bytes | mmap.mmap, start: int, end: int) -> int:
+    codes = np.frombuffer(data, np.uint8)[start:end]
+    try:
+        parts = spans(len(codes), 2**18)
+        return sum(int(np.count_nonzero(codes[part] == ord("\n"))) for part in parts)
+    finally:
+        codes = np.empty(0, np.uint8)  # Even after Ctrl-C, no view may keep the map from closing.
 
 
 @dataclass
@@ -131,19 +125,31 @@ class _Body:
     first_line: int
     names: list[str]
     fields: int
+    directions: tuple[int, ...] = ()
     notes: list[str] = field(default_factory=list)
 
+    def cells(self, header: Sequence[str], origin: str, units: Sequence[str] = ()) -> Cells:
+        quick: dict[str, Any] = {"at_once": self.at_once, "peek": self.peek}
+        return Cells(header, self.batches, origin, units, notes=self.notes, **quick)
+
     def batches(self, names: Sequence[str] | None) -> Iterator[Batch]:
+        expected = self.path.stat().st_size // BLOCK_CHARACTERS + 1
+        for batch in track(self._blocks(BLOCK_CHARACTERS), "Reading", expected):
+            yield Batch(batch.table.select(names or self.names), batch.places, "Line")
+
+    def peek(self) -> Batch:
+        with closing(self._blocks(_PEEKED_CHARACTERS)) as blocks:
+            return replace(next(blocks), place_name="Line")
+
+    def _blocks(self, characters: int) -> Generator[Batch, None, None]:
         with self.path.open(encoding=self.encoding, newline="") as text:
             lines, line = _lines(text), self.first_line
             for _ in islice(lines, line - 1):
                 pass
-            blocks = iter(lambda: text.read(BLOCK_CHARACTERS) + next(lines, ""), "")
-            expected = self.path.stat().st_size // BLOCK_CHARACTERS + 1
-            for block in track(chain([next(blocks, "")], blocks), "Reading", expected):
+            blocks = iter(lambda: text.read(characters) + next(lines, ""), "")
+            for block in chain([next(blocks, "")], blocks):
                 batch, line = self._regular(block, line) or self._irregular(block, line, lines)
-                batch = batch.without_blank_rows()
-                yield Batch(batch.table.select(names or self.names), batch.places, "Line")
+                yield batch.without_blank_rows()
 
     def at_once(self, names: Sequence[str], types: Types) -> Batch | None:
         """A tidy UTF-8 file in one call to Arrow, which converts to `types` if it can."""
@@ -151,15 +157,17 @@ class _Body:
             return None
         with self.path.open(encoding="utf_8", newline="") as text:
             offset = sum(len(line.encode()) for line in islice(_lines(text), self.first_line - 1))
-        with self.path.open("rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        # Arrow fails only at the end, so the first rows show whether to try for numbers.
-        opening = data[offset : data.rfind(b"\n", offset, offset + _SNIFFED_CHARACTERS) + 1]
-        table = None
-        if self._parse(opening, 0, names, types) is not None:
-            table = self._parse(data, offset, names, types)
-        if table is None:
-            table = self._parse(data, offset, names, {})
+        with (
+            self.path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            # Arrow fails only at the end, so the first rows show whether to try for numbers.
+            opening = data[offset : data.rfind(b"\n", offset, offset + _SNIFFED_CHARACTERS) + 1]
+            table = None
+            if self._parse(opening, 0, names, types) is not None:
+                table = self._parse(data, offset, names, types)
+            if table is None:
+                table = self._parse(data, offset, names, {})
         if table is None or all(column.null_count for column in table.columns):
             return None  # Some rows may be blank.
         return Batch(table, np.arange(self.first_line, self.first_line + len(table)), "Line")
@@ -190,8 +198,11 @@ class _Body:
     ) -> pa.Table | None:
         """The columns `names`, or None unless each line from `start` is one whole row."""
         end = _end_of_rows(data)
+        has_quotes = data.find(b'"', start) >= 0
+        # Between tabs, a quote is an ordinary character unless it encloses a whole cell.
+        are_literal = has_quotes and self.separator == "\t"
         if (
-            data.find(b'"', start) >= 0
+            has_quotes
             and (
                 data.find(f'{self.separator} "'.encode(), start) >= 0
                 # The last row may go on in the next block.
@@ -201,12 +212,14 @@ class _Body:
             return None
         # No name in a header starts with a space.
         extras = [f" {number}" for number in range(len(self.names), self.fields)]
-        types = {**dict.fromkeys([*names, *extras], pa.string()), **types}
+        types = {**dict.fromkeys([*names, *extras], pa.string()), **({} if are_literal else types)}
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(self._in_arrow_memory(data)[start:]),
                 arrow_csv.ReadOptions(column_names=[*self.names, *extras], block_size=_ARROW_BYTES),
-                arrow_csv.ParseOptions(delimiter=self.separator),
+                arrow_csv.ParseOptions(
+                    delimiter=self.separator, quote_char=not are_literal and '"'
+                ),
                 arrow_csv.ConvertOptions(
                     column_types=types,
                     include_columns=list(types),
@@ -216,20 +229,19 @@ class _Body:
             )
         except pa.ArrowInvalid:
             return None
-        codes = np.frombuffer(data, np.uint8)[start:end]
-        breaks = sum(
-            np.count_nonzero(codes[part] == ord("\n")) for part in spans(len(codes), 2**18)
-        )
+        if are_literal:
+            table = pa.table([unquoted(column) for column in table.columns], table.column_names)
+        breaks = _count_breaks(data, start, end)
         if len(table) != breaks + 1 or any(table[name].null_count < len(table) for name in extras):
             return None
         return table.select(names)
 
     def _irregular(self, block: str, line: int, rest: Iterator[str]) -> tuple[Batch, int]:
-        own = io.StringIO(block, newline="")
-        following = chain(own, rest)
+        lines = Lines(io.StringIO(block, newline=""), rest)
+        splitter = Splitter(self.separator, (len(self.names), self.fields), self.directions)
         rows, places = [], []
-        for written in own:
-            cells, taken = self._row(written, following, line)
+        for written in lines:
+            cells, taken = self._row(written, lines, splitter, line)
             if taken > 1 or len(written) > MAX_CELL_CHARACTERS:
                 longest = max(map(len, cells), default=0)
                 check_limit(longest, MAX_CELL_CHARACTERS, "A cell has {} characters")
@@ -242,7 +254,9 @@ class _Body:
         arrays = [pa.array([cell or None for cell in cells], pa.string()) for cells in columns]
         return Batch(pa.table(arrays, self.names), np.array(places, dtype=np.int64)), line
 
-    def _row(self, written: str, following: Iterator[str], line: int) -> tuple[list[str], int]:
+    def _row(
+        self, written: str, lines: Lines, splitter: Splitter, line: int
+    ) -> tuple[list[str], int]:
         """One row's cells, or none for a blank line or a comment, and the lines that it took."""
         width, aligned = len(self.names), self.separator == _SPACES
         if not written.strip(" \r\n\x1a"):
@@ -253,15 +267,15 @@ class _Body:
         if aligned:
             cells, taken = _split(written, _SPACES, width), 1
         else:
-            cells, taken = _record(written, following, self.separator, line)
+            cells, taken = splitter.row(written, lines, line)
         if len(cells) == width:
             return cells, taken
         if aligned or "".join(cells[width:]).strip():
             if _COMMENT.match(written) or not written.strip():
                 return [], taken
             raise ValueError(
-                f"Line {line} has {len(cells)} cells, but the table has {width} columns. Put "
-                "quotes around any cell that holds the separator, and fill any gap with NA."
+                f"Line {line} has {len(cells)} cells, but the table has {width} columns. "
+                + self._likely_cause(cells, line)
             )
         if len(cells) < width and not self.notes:
             self.notes.append(
@@ -270,13 +284,36 @@ class _Body:
             )
         return cells, taken
 
+    def _likely_cause(self, cells: list[str], line: int) -> str:
+        if not any(map(starts_as_number, cells)) and first_candidate(
+            column_names(cells), Request()
+        ):
+            return "It seems to be the header of another table. Put each table in its own file."
+        if self.separator == _SPACES:
+            if len(cells) < len(self.names):
+                return "Spaces cannot show which cell is empty, so fill any gap with NA."
+            return "Cells are separated by spaces, so put quotes around any that holds one."
+        if self.separator == "," and all(re.fullmatch(r"\s*[-+]?\d+", cell) for cell in cells[-4:]):
+            return "If its commas are decimal marks too, save the table with semicolons or points."
+        if line == self.first_line:
+            return "The header may lack a name. If a cell holds the separator, put it in quotes."
+        return "Put quotes around any cell that holds the separator."
+
 
 def _head(text: TextIO) -> list[str]:
-    head, size = [], 0
-    for line in islice(_lines(text), MAX_ROWS_ABOVE_HEADER + _SAMPLE_ROWS):
+    """The first lines. Of a long opening of comments, only the last are kept as written."""
+    head, size, lines = list[str](), 0, _lines(text)
+    for line in lines:
+        head.append(line)
+        if line.strip() and not _COMMENT.match(line):
+            break
+        if len(head) > MAX_ROWS_ABOVE_HEADER:
+            head[-MAX_ROWS_ABOVE_HEADER - 1] = "\n"
+            check_limit(len(head), MAX_OPENING_COMMENTS, "The file opens with {} lines of comments")
+    for count, line in enumerate(islice(lines, MAX_ROWS_ABOVE_HEADER + _SAMPLE_ROWS)):
         head.append(line)
         size += len(line)
-        if size > BLOCK_CHARACTERS and len(head) > _SAMPLE_ROWS:
+        if size > BLOCK_CHARACTERS and count > _SAMPLE_ROWS:
             break
     return head
 
@@ -292,15 +329,23 @@ def _fitted_to_rows(header: list[str], rows: list[list[str]]) -> list[str]:
     return header[: used + 1]
 
 
-def read_delimited(path: Path, encoding: str, request: Request) -> Cells:
+def read_described(source: Source, separator: str, header: list[str]) -> Cells:
+    """Open a text table that has no header, but whose names and separator are known."""
+    names = column_names(header)
+    body = _Body(source.path, source.encoding, separator, 1, names, len(names))
+    return body.cells(header, "text")
+
+
+def read_delimited(source: Source, request: Request) -> Cells:
     """Open a text table."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    with path.open(encoding=encoding, newline="") as text:
+    path, encoding = source.path, source.encoding
+    with source.open_text() as text:
         head = _head(text)
 
     @cache
     def separator_of(number: int) -> str:
-        return _sniff(head[number])
+        return _sniff(head[number]) if head[number].strip("\r\n") else _SPACES
 
     @cache
     def cells_of(number: int) -> list[str]:
@@ -317,13 +362,11 @@ def read_delimited(path: Path, encoding: str, request: Request) -> Cells:
         names = column_names([""] * len(header))
         body = _Body(path, encoding, separator, first + 1, names, len(names))
         origin += f", no header, from line {first + 1}" if first else ", no header"
-        return Cells(
-            [""] * len(names), body.batches, origin, notes=body.notes, at_once=body.at_once
-        )
+        return body.cells([""] * len(names), origin)
 
     written, taken = _without_marker(head[first], separator), 1
     if separator != _SPACES:
-        header, taken = _record(written, iter(head[first + 1 :]), separator, first + 1)
+        header, taken = Splitter(separator).row(written, Lines(iter(head[first + 1 :])), first + 1)
     first += taken
     below = [at for at in range(first, len(head)) if head[at].strip()][:_SAMPLE_ROWS]
     while below:
@@ -334,8 +377,9 @@ def read_delimited(path: Path, encoding: str, request: Request) -> Cells:
     rows = [_split(head[at], separator) for at in below if not _COMMENT.match(head[at])]
     if separator == _SPACES and rows:
         header = _split(written, separator, min(map(len, rows)))
-    header = _fitted_to_rows(header, rows)
+    named, header = len(header), _fitted_to_rows(header, rows)
+    directions = tuple(at + (len(header) > named) for at in start.directions)
     fields = max(len(header), len(rows[0]) if rows else 0)
-    body = _Body(path, encoding, separator, first + 1, column_names(header), fields)
+    body = _Body(path, encoding, separator, first + 1, column_names(header), fields, directions)
     origin += f", header on line {start.row + 1}" if start.row else ""
-    return Cells(header, body.batches, origin, units, notes=body.notes, at_once=body.at_once)
+    return body.cells(header, origin, units)

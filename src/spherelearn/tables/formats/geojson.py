@@ -1,19 +1,29 @@
 """GeoJSON points as a table, with a column for each property."""
 
 import json
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from spherelearn.tables.cells import Batch, Cells, cells_in_memory, column_of
+from spherelearn.tables.angles import numbers_among
+from spherelearn.tables.cells import (
+    Cells,
+    Geography,
+    cell_text,
+    cells_in_memory,
+    column_of,
+    numbered_rows,
+    quoted,
+)
+from spherelearn.tables.columns import Request
+from spherelearn.tables.formats.places import degree_columns, place_columns
 from spherelearn.tables.limits import MAX_COLUMNS, check_limit
-from spherelearn.tables.sources import open_text
+from spherelearn.tables.projection import crs_note, is_plain_degrees
+from spherelearn.tables.sources import Source
 
 
 def _position(feature: Any, number: int) -> list[Any]:
-    """Longitude and latitude, in the order that GeoJSON has them."""
+    """Longitude and latitude, or easting and northing."""
     if not isinstance(feature, dict) or not isinstance(feature.get("properties") or {}, dict):
         raise ValueError(f"Feature {number} is not a GeoJSON feature.")
     match feature.get("geometry"):
@@ -26,9 +36,23 @@ def _position(feature: Any, number: int) -> list[Any]:
     raise ValueError(f"Feature {number} is not a point. Only points can be read from GeoJSON.")
 
 
-def read_geojson(path: Path) -> Cells:
+def _crs_of(document: dict[str, Any]) -> str | None:
+    match crs := document.get("crs"):
+        case None | str():
+            return crs
+        case {"properties": {"name": str(name)}}:
+            return name
+        case {"type": "EPSG", "properties": {"code": code}}:
+            return f"EPSG:{code}"
+    raise ValueError(
+        f"The file's crs, {quoted(str(cell_text(crs)))}, is not a name, and links are not "
+        "followed. Give it with --crs, as in --crs EPSG:32633."
+    )
+
+
+def read_geojson(source: Source, request: Request) -> Cells:
     """Open a feature, or a collection of them."""
-    with open_text(path) as text:
+    with source.open_text() as text:
         try:
             document = json.load(text)
         except (json.JSONDecodeError, RecursionError) as error:
@@ -43,15 +67,23 @@ def read_geojson(path: Path) -> Cells:
     columns = {key: [row.get(key) for row in properties] for key in keys}
     if "id" not in columns and any("id" in feature for feature in features):
         columns = {"id": [feature.get("id") for feature in features]} | columns
-    prefix = "geometry_" if columns.keys() & {"latitude", "longitude"} else ""
-    columns[f"{prefix}latitude"] = [position[1] for position in positions]
-    columns[f"{prefix}longitude"] = [position[0] for position in positions]
-    table = pa.table([column_of(values) for values in columns.values()], list(columns))
+    crs, places = request.crs or _crs_of(document), place_columns(list(columns))
+    y, x = (column_of([position[axis] for position in positions]) for axis in (1, 0))
+    degrees = [y, x]
+    if not is_plain_degrees(crs):
+        degrees = degree_columns(numbers_among(x), numbers_among(y), crs)
+    header = [*columns, *places.names]
+    table = pa.table([*map(column_of, columns.values()), *degrees], header)
+    kept = document.keys() - {"type", "features"} if "features" in document else {"crs"}
+    members = {key: value for key, value in document.items() if key in kept}
+    if request.crs:
+        members["crs"] = {"type": "name", "properties": {"name": request.crs}}
     return cells_in_memory(
-        list(columns),
-        Batch(table, 1 + np.arange(len(table)), "Feature"),
+        header,
+        numbered_rows(table, "Feature"),
         "GeoJSON points",
-        preferred=(f"{prefix}latitude", f"{prefix}longitude"),
+        preferred=places,
         unit="degrees",
-        features=features,
+        notes=crs_note(crs),
+        geography=Geography(features, members),
     )

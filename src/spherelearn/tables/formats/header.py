@@ -6,13 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from spherelearn.tables.angles import compass_bearing, starts_as_number
+from spherelearn.tables.candidates import first_candidate
 from spherelearn.tables.cells import column_names
-from spherelearn.tables.columns import Request, candidates
+from spherelearn.tables.columns import Request
+from spherelearn.tables.conventions import LOGGER_PROCESSING
 from spherelearn.tables.limits import MAX_COLUMNS, check_limit
 from spherelearn.tables.names import unit_in
 
 _MOST_NUMERIC_ROWS_ABOVE_HEADER = 30
 _RULE = re.compile(r"[-=_+:| ]*")
+_NUMERIC_UNIT = re.compile(r"\s*(?:1\s*$|1e-?\d|0\.0*1\b|1/|10[*^+'s-]|\d+ ?[a-zA-Z]{2})")
+_OTHER_UNITS = f"utc|gmt|{LOGGER_PROCESSING}"
 _BRACKETED = re.compile(r"\s*[(\[]\D*[)\]]\s*")
 
 
@@ -28,14 +32,13 @@ class Start:
 def _directions_named(row: Sequence[str], request: Request) -> tuple[int, ...]:
     names = column_names(row)
     try:
-        ranks = candidates(names, request)
+        found = first_candidate(names, request)
     except ValueError:  # The row lacks a column that the user named.
         return ()
-    if not ranks:
+    if found is None:
         return ()
-    found = ranks[0][0]
     positions = {name: position for position, name in enumerate(names)}
-    directions = tuple(positions[name] for name in found.names)
+    directions = tuple(positions[name] for name in dict.fromkeys(found.names))
     if found.roles:
         # A column given by its number is in any row, so the row must look like a heading too.
         cells = [row[position].strip() for position in directions]
@@ -114,11 +117,15 @@ def find_start(
 
 def is_units_row(row: Sequence[str], directions: Sequence[int]) -> bool:
     """Whether a row below the header gives units, or is a ruled line."""
-    if any(re.match(r"\s*[-+]?\d", cell) for cell in row):
+    # In the CF conventions, a pure number has the unit 1, or a scale such as 1e-3.
+    if any(re.match(r"\s*[-+]?\d", cell) and not _NUMERIC_UNIT.match(cell) for cell in row):
         return False
     if _RULE.fullmatch("".join(row)):
         return any(len(cell.strip()) > 2 for cell in row)
     cells = [row[at] for at in directions if at < len(row) and row[at].strip()]
-    return any(unit_in(cell) or _BRACKETED.fullmatch(cell) for cell in cells) and not any(
-        map(starts_as_number, cells)
-    )
+    return any(
+        unit_in(cell)
+        or _BRACKETED.fullmatch(cell)
+        or re.fullmatch(_OTHER_UNITS, cell.strip(), re.I)
+        for cell in cells
+    ) and not any(starts_as_number(cell) and not _NUMERIC_UNIT.match(cell) for cell in cells)

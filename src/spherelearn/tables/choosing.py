@@ -1,0 +1,212 @@
+"""Choosing the columns that hold the directions. Where there is doubt, the user is asked."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from spherelearn.tables import conventions
+from spherelearn.tables.angles import is_no_value, numbers_among
+from spherelearn.tables.candidates import (
+    MOST_OFFERED,
+    as_told,
+    guesses,
+    of_wanted_kind,
+    projected_pairs,
+)
+from spherelearn.tables.cells import Batch, Cells, as_text, listed, quoted
+from spherelearn.tables.columns import FLOW, KINDS, Request, Selection, find_column, option
+from spherelearn.tables.names import PLAIN, named_like, partners, plainly
+from spherelearn.tables.pairs import holds_pairs, is_order_known
+
+_HALVES = ("lat", "lon", "colat", "ra", "dip", "plunge", "inc")
+_DISTINCT_VALUES_SEEN = 50
+
+
+def choose_columns(
+    cells: Cells, request: Request, must_vary: bool
+) -> tuple[Selection, list[Selection]]:
+    """The columns to read, and the others that could have been.
+
+    With `must_vary`, columns are not chosen by name alone if they are empty or constant.
+    """
+    told = as_told(cells.names, request)
+    if told is not None:
+        return _checked(_only(told, cells, request), cells, request), []
+    ranks = _readable_guesses(cells, request)
+    everything = [found for rank in ranks for found in rank]
+    of_kind = of_wanted_kind(ranks, request)
+    ranks = list(filter(None, ranks)) if of_kind is None else of_kind
+    best = ranks[0] if ranks else []
+    if of_kind is None and not (best and (len(best[0].roles) == 2 and best[0].roles != FLOW)):
+        _refuse_part_of_a_direction(cells, request, best, everything)
+    if must_vary and best:
+        best = _varying(best, everything, cells, request, may_ask=of_kind is None)
+    plain = {found.coordinates for found in best if found.qualifier == PLAIN}
+    best = [found for found in best if found.qualifier == PLAIN or found.coordinates not in plain]
+    chosen = _only(best, cells, request)
+    others = [found for found in everything if not set(chosen.names) & set(found.names)]
+    return chosen, others[:MOST_OFFERED]
+
+
+def _readable_guesses(cells: Cells, request: Request) -> list[list[Selection]]:
+    """The ranks of `guesses`, after one for what the format itself says."""
+    pairs, one_cell, *rest = guesses(cells.names, request)
+    one_cell = [found for found in one_cell if is_order_known(found, cells)]
+    known = [Selection(*row) for row in conventions.PREFERRED if set(row[1]) <= set(cells.names)]
+    preferred = [cells.preferred] if cells.preferred else known[:1]
+    ranks = [pairs, one_cell, *rest]
+    return [preferred, *([found for found in rank if found not in preferred] for rank in ranks)]
+
+
+def _choices(found: Sequence[Selection]) -> str:
+    return "; or ".join(one.as_options for one in found[:MOST_OFFERED])
+
+
+def _offers(cells: Cells, found: Sequence[Selection]) -> str:
+    """A sentence on these directions, and on the columns that hold clock times."""
+    sample = cells.sample
+    times = [
+        Selection(("time",), (name,))
+        for name in cells.names[:200]
+        if pc.match_substring_regex(as_text(sample.column(name)), r"(^|[T ])\d?\d:\d\d").true_count
+    ]
+    offered = list(dict.fromkeys([*found, *times]))
+    return f" The table offers {_choices(offered)}." if offered else ""
+
+
+def _only(found: list[Selection], cells: Cells, request: Request) -> Selection:
+    if len(found) > 1:
+        raise ValueError(f"The table holds several directions. Choose one with {_choices(found)}.")
+    if found:
+        return found[0]
+    if request.named:
+        absent = {role for form in request.forms for role in form} - set(request.named)
+        given = " ".join(map(option, request.named))
+        raise ValueError(f"{given} needs {' or '.join(map(option, sorted(absent)))} as well.")
+    if not any(cells.header):
+        return _by_position(cells.names, request)
+    raise ValueError(
+        f"Found no columns of {KINDS.get(request.coordinates or '', 'directions')} among "
+        f"{listed(cells.names)}. Name them, as in --lat COLUMN --lon COLUMN or --angle COLUMN."
+        + _offers(cells, [])
+    )
+
+
+def _checked(found: Selection, cells: Cells, request: Request) -> Selection:
+    is_repeated = len(set(found.names)) < len(found.names)
+    if is_repeated and request.remembered != found:
+        if not (found.is_one_cell and holds_pairs(found.names[0], cells)):
+            raise ValueError(f"One column is named twice in {found.as_options}.")
+    elif request.coordinates not in (None, found.coordinates):
+        raise ValueError(f"--vector and --coordinates {request.coordinates} do not go together.")
+    return found
+
+
+def _by_position(names: Sequence[str], request: Request) -> Selection:
+    """Without a header, the kind of coordinates says that they come first."""
+    reserved = {find_column(other, names) for other in request.others}
+    free = tuple(name for name in names if name not in reserved)
+    if request.coordinates == "vectors":
+        return Selection((), free)
+    if request.coordinates is None or len(free) < len(request.forms[0]):
+        raise ValueError(
+            f"The table has {len(names)} column(s) and no header. Say which hold the direction, "
+            "by number, as in --lat 1 --lon 2, --dec 1 --inc 2 or --angle 1."
+        )
+    return Selection(request.forms[0], free[: len(request.forms[0])])
+
+
+def _refuse_part_of_a_direction(
+    cells: Cells, request: Request, best: list[Selection], everything: list[Selection]
+) -> None:
+    """With more of a direction in sight, anything less than a pair of angles is a guess."""
+    free = request.free(cells.names)
+    is_vector = bool(best) and not best[0].roles
+    problem = None if is_vector else _second_angle(cells, free) or _unread_position(cells, free)
+    halves = [name for role in _HALVES for name in plainly(role, free)]
+    if halves and not problem:
+        problem = (
+            f"Found no partner for {quoted(halves[0])} among {listed(cells.names)}. "
+            "Name both columns, as in --lat COLUMN --lon COLUMN."
+        )
+    if problem:
+        raise ValueError(problem + _offers(cells, everything))
+
+
+def _second_angle(cells: Cells, names: Sequence[str]) -> str | None:
+    for completion in conventions.COMPLETIONS:
+        first, second = (f"(.*?)(?:{words}){conventions.REMARK}" for words in completion[:2])
+        if len(completion.first) == 1:
+            first, second = completion[:2]
+        for pair in partners([(first, second)], names, names):
+            sizes = np.abs(numbers_among(cells.sample.column(pair[1])))
+            if (sizes <= completion.largest_second).sum() > 9 * (
+                sizes > completion.largest_second
+            ).sum():
+                question = completion.question.format(*map(quoted, pair))
+                return f"{' and '.join(map(quoted, pair))} may make one direction. {question}"
+    return None
+
+
+def _unread_position(cells: Cells, names: Sequence[str]) -> str | None:
+    if cells.unread_position:
+        return cells.unread_position
+    for pair in projected_pairs(names):
+        return (
+            f"{listed(pair.names[::-1])} look like a position. If they are projected, give "
+            f"--crs, as in --crs EPSG:32633. If they are degrees, say {pair.as_options}."
+        )
+    for name in named_like(conventions.POSITION_CELL, names):
+        if holds_pairs(name, cells):
+            return (
+                f"{quoted(name)} holds two numbers in each cell. If the latitude comes first, say "
+                f"--lat {quoted(name)} --lon {quoted(name)}; if not, rename the column lon_lat."
+            )
+    for name in named_like(conventions.OTHER_POSITION, names):
+        return (
+            f"{quoted(name)} seems to hold a position, in a form that cannot be read. "
+            "Add columns of latitude and longitude."
+        )
+    return None
+
+
+def _count_values(found: Selection, batch: Batch) -> list[int]:
+    """How many distinct values each column has, up to a few."""
+    distinct = (batch.column(name).unique()[:_DISTINCT_VALUES_SEEN] for name in found.names)
+    return [sum(not is_no_value(text) for text in as_text(cells).to_pylist()) for cells in distinct]
+
+
+def _defect(found: Selection, cells: Cells, request: Request) -> str | None:
+    """Why these columns are of no use, if they are not."""
+    if not found.roles:
+        return None
+    counts = [0] if request.where else _count_values(found, cells.sample)
+    if min(counts) and max(counts) > 1:
+        return None
+    whole = cells.read(found.names)
+    counts = _count_values(found, whole)
+    if len(whole.table) and not min(counts):
+        return "empty"
+    return "the same in every row" if len(whole.table) > 1 and max(counts) == 1 else None
+
+
+def _varying(
+    best: list[Selection],
+    everything: list[Selection],
+    cells: Cells,
+    request: Request,
+    may_ask: bool,
+) -> list[Selection]:
+    """Those of the `best` that are of use. If none is, and another is, the user must choose."""
+    if len(cells.names) <= len(best[0].names) + len(request.others):
+        return best
+    useful = [found for found in best[:MOST_OFFERED] if not _defect(found, cells, request)]
+    if useful or not may_ask:
+        return useful or best
+    rest = [found for found in everything if found not in best][:MOST_OFFERED]
+    if offers := _offers(cells, [found for found in rest if not _defect(found, cells, request)]):
+        defect, names = _defect(best[0], cells, request), tuple(dict.fromkeys(best[0].names))
+        remedy = "" if defect == "empty" else f" To use it anyway, say {best[0].as_options}."
+        raise ValueError(f"The direction in {listed(names)} is {defect}.{offers}{remedy}")
+    return best

@@ -1,0 +1,205 @@
+"""Columns that complete an angle: its minutes and seconds, hemisphere, sign or half of the day."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spherelearn.tables import conventions
+from spherelearn.tables.angles import Angles, is_no_value
+from spherelearn.tables.cells import Batch, CellError, Cells, as_text, by_value, listed, quoted
+from spherelearn.tables.names import named_like, squashed, stem
+
+_LETTERS = {"lat": "ns", "lon": "ew", "dec": "ns"}
+_SIGNS = {"+": 1.0, "+1": 1.0, "1": 1.0, "-": -1.0, "−": -1.0, "-1": -1.0, "": 0.0}
+_HALF_DAYS = {"am": 0.0, "pm": 12.0}
+
+
+def _side(letters: str, text: str) -> float | None:
+    """1 or -1 for a hemisphere or sign, 0 for an empty cell, and None for anything else."""
+    if letters == "+-":
+        return _SIGNS.get(text)
+    if is_no_value(text):
+        return 0.0
+    short = re.sub(r"(?:orth|outh|ast|est)(?:ern)?|hemisphere", "", squashed(text))
+    found = set(short) & set(letters) if re.fullmatch("[ns]?[ew]?", short) else set()
+    return None if not found else 1.0 if letters[0] in found else -1.0
+
+
+def _half_day(text: str) -> float | None:
+    return np.nan if is_no_value(text) else _HALF_DAYS.get(squashed(text))
+
+
+@dataclass(frozen=True)
+class Parts:
+    """`fractions` hold minutes and seconds, `side` one of two `letters`, `half_day` am or pm."""
+
+    fractions: tuple[str, ...] = ()
+    side: str | None = None
+    letters: str = ""
+    half_day: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """All the columns."""
+        return [*self.fractions, *filter(None, [self.side, self.half_day])]
+
+    def joined(self, whole: pa.Array, batch: Batch) -> pa.Array:
+        """The cells of an angle, followed by their minutes and seconds."""
+        if not self.fractions:
+            return whole
+        whole, *parts = (
+            pc.replace_substring_regex(as_text(cells).fill_null(""), r"[.,]0*\s*$", "")
+            for cells in (whole, *map(batch.column, self.fractions))
+        )
+        if len(parts) > 1:  # Seconds after empty minutes must not be taken for minutes.
+            gap = pc.and_(pc.equal(parts[0], ""), pc.match_substring_regex(parts[1], r"\d"))
+            parts[0] = pc.if_else(gap, "0", parts[0])
+        has_digits = pc.match_substring_regex(whole, r"\d")
+        return pc.if_else(has_digits, pc.binary_join_element_wise(whole, *parts, " "), whole)
+
+    def completed(self, angles: Angles, name: str, batch: Batch, in_degrees: bool) -> Angles:
+        """The angles of the column `name`, in their hemisphere or their half of the day."""
+        values = angles.values
+        if self.side:
+            with batch.blaming(self.side, f"It is read together with {quoted(name)}."):
+                meaning = f"is not {' or '.join(self.letters.upper())}"
+                sides = by_value(batch.column(self.side), partial(_side, self.letters), meaning)
+                _refuse((sides > 0) & (values < 0), "is beside a negative number")
+            values, given = np.where(sides < 0, -np.abs(values), values), sides != 0
+            return Angles(values, angles.marked | (given & in_degrees), angles.lettered | given)
+        if self.half_day:
+            hour = np.where(angles.marked, 15.0, 1.0)
+            with batch.blaming(self.half_day, f"It is read together with {quoted(name)}."):
+                start = by_value(batch.column(self.half_day), _half_day, "is not am or pm")
+                _refuse((start == 0) & (values >= 13 * hour), "is beside a time after noon")
+            is_plain = ~(values < 13 * hour)
+            values = np.where(is_plain, values, values % (12 * hour) + start * hour)
+        return Angles(values, angles.marked, angles.lettered)
+
+    @property
+    def advice(self) -> str:
+        """What to add to a complaint about the angle's own cell."""
+        names = listed(self.fractions)
+        return names and f"It is read together with {names}, so check each."
+
+
+def _refuse(wrong: np.ndarray, problem: str) -> None:
+    if wrong.any():
+        raise CellError(int(wrong.argmax()), problem)
+
+
+def _base(name: str) -> str:
+    return re.sub(conventions.UNIT_ENDING, "", stem(name))
+
+
+def _nearest(name: str, found: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The first of `found` after `name`, or else the first before it."""
+    return sorted(found, key=lambda other: (names.index(other) - names.index(name)) % len(names))[
+        :1
+    ]
+
+
+def _following(name: str, names: Sequence[str]) -> Sequence[str]:
+    return names[names.index(name) + 1 :][:1]
+
+
+def _fractions(role: str, name: str, names: Sequence[str]) -> list[str]:
+    base, others = _base(name), [other for other in names if other != name]
+    if named_like(f"{base}max", names):  # Then `lat_min` is a minimum.
+        return []
+    if role == "time":
+        base = f"(?:{re.sub('time|hour|ofday|utc|local', '', base)}|{base})"
+    elif role not in ("lat", "lon", "ra", "dec") and base == stem(name):
+        return []
+    found, last = [], name
+    for pattern in (conventions.MINUTES, conventions.SECONDS):
+        # A bare m or s, or the MM of a month, is a part only right after the last one.
+        near = _following(last, names)
+        named = named_like(pattern.format(base), others)
+        named = [other for other in named if len(stem(other)) > 2 or other in near]
+        if not named and (last != name or _base(name) != stem(name)):
+            named = named_like(pattern.format("") + r"\d?", near)
+        if not named:
+            break
+        last = _nearest(last, named, names)[0]
+        found.append(last)
+    return found
+
+
+def _signs(name: str, names: Sequence[str]) -> list[str]:
+    base = _base(name)
+    catalogue = [other for other in names if other.endswith("-") and stem(other) == base]
+    return catalogue + named_like(conventions.SIGN.format(base, base), names)
+
+
+def named_parts(role: str, name: str, names: Sequence[str]) -> list[str]:
+    """Every other column whose name says that it may hold a part of this angle."""
+    found = _fractions(role, name, names)
+    if role in _LETTERS:
+        found += _signs(name, names) + named_like(conventions.SIDE.format(_base(name)), names)
+    return [other for other in found if other != name]
+
+
+def _holds(cells: Cells, name: str, read: Callable[[str], float | None]) -> bool | None:
+    """Whether most of a column's first values can be read so; None if there are none."""
+    distinct = as_text(cells.sample.column(name)).drop_null().unique()[:20].to_pylist()
+    found = [
+        read(text.strip()) for text in distinct if text.strip() == "-" or not is_no_value(text)
+    ]
+    return 2 * found.count(None) < len(found) if found else None
+
+
+def _matches(cells: Cells, name: str, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(as_text(cells.sample.column(name)), pattern)
+
+
+def _find_side(role: str, name: str, cells: Cells, is_flanked: bool) -> tuple[str | None, str]:
+    names, letters = [other for other in cells.names if other != name], _LETTERS[role]
+    for other in _signs(name, names):
+        if _holds(cells, other, partial(_side, "+-")) is not False:
+            return other, "+-"
+    for other in named_like(f"{conventions.SIDE.format(_base(name))}|{letters}", names):
+        if _holds(cells, other, partial(_side, letters)) is not False:
+            return other, letters
+    loose = [*(_following(name, cells.names) if is_flanked else ())]
+    loose += named_like(conventions.ANY_SIDE, names) if role != "dec" else []
+    for other in loose:
+        # Beside signed numbers, a column with a loose name only describes them.
+        if _holds(cells, other, partial(_side, letters)):
+            return (None, "") if _matches(cells, name, r"^\s*[-−]").true_count else (other, letters)
+    return None, ""
+
+
+def is_flanked(roles: Sequence[str], names: Sequence[str], cells: Cells) -> bool:
+    """Whether a latitude is followed by N or S, and its longitude by E or W, under any name."""
+    if tuple(roles) != ("lat", "lon"):
+        return False
+    after = [other for name in names for other in _following(name, cells.names)]
+    return (
+        len(after) == 2
+        and not set(after) & set(names)
+        and all(
+            _holds(cells, other, partial(_side, _LETTERS[role]))
+            for role, other in zip(roles, after, strict=True)
+        )
+    )
+
+
+def find_parts(role: str, name: str, cells: Cells, on_a_side: bool, flanked: bool) -> Parts:
+    """The columns that complete the angle `name`. `on_a_side` allows it a hemisphere."""
+    fractions = _fractions(role, name, cells.names)
+    if fractions:
+        is_complete = _matches(cells, name, r"[.,]0*[1-9]|:|\d{4}")
+        fractions = [] if is_complete.true_count > is_complete.false_count else fractions
+    if on_a_side:
+        return Parts(tuple(fractions), *_find_side(role, name, cells, flanked))
+    half_day = None
+    if role == "time" and not _matches(cells, name, r"(?i)^\s*(1[3-9]|2\d)\b|[ap]\.?m").true_count:
+        markers = [other for other in cells.names[:200] if _holds(cells, other, _half_day)]
+        half_day = next(iter(_nearest(name, markers, cells.names)), None)
+    return Parts(tuple(fractions), half_day=half_day)
