@@ -62,7 +62,7 @@ def test_a_rare_class_survives_sampling(rng, model):
 def test_only_ratios_of_weights_matter(rng, model):
     X, weights = referee.cap(rng, 5000), rng.random(5000)
     y, memory = X[:, 0] + rng.normal(0, 0.05, 5000) > X[:, 0].mean(), 3000 * 40
-    fitted = [fit(model, X, y, weights * scale, memory=memory) for scale in (1, 1e130, 1e-130)]
+    fitted = [fit(model, X, y, weights * scale, memory=memory) for scale in (1, 1e200, 1e-200)]
     answers = [getattr(m, "score_samples", None) or m.predict_proba for m in fitted]
     for answer in answers[1:]:
         np.testing.assert_allclose(answer(X[:200]), answers[0](X[:200]), atol=1e-4)

@@ -176,7 +176,9 @@ def test_commands_on_a_folder(client, data, tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     address = "--scheduler", client.scheduler.address
-    fitted = run("fit", "in", "--label", "zone", "--kappa", "300", "-o", "model", *address)
+    fitted = run(
+        "fit", "in", "--label", "zone", "--kappa", "300", "--memory", "2", "-o", "model", *address
+    )
     assert "59,999 rows from 3 files" in fitted.stderr
     assert "Left out 1 " in fitted.stderr
     assert "60,000 rows" in run("predict", "model", "in", "-o", "out", "--workers", "1").stderr

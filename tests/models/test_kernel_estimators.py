@@ -52,7 +52,7 @@ def test_either_end_of_an_axis_gives_the_same_answer(rng, kind, d, n):
 def test_the_scale_of_the_weights_is_immaterial(rng, kind):
     points, labels, weights = referee.cap(rng, 700), rng.integers(2, size=700), rng.random(700)
     labels[points[:, 0] > np.median(points[:, 0])] = 0
-    small, large = (kind().fit(points, labels, sample_weight=weights * s) for s in (1e-130, 1e130))
+    small, large = (kind().fit(points, labels, sample_weight=weights * s) for s in (1e-200, 1e200))
     np.testing.assert_allclose(answer(small, points), answer(large, points), atol=1e-5)
 
 

@@ -61,7 +61,7 @@ def test_classes_may_arrive_one_by_one_and_after_a_file(rng, tmp_path):
     np.testing.assert_allclose(model.predict_proba(-points[:5]).sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("scale", [1e-130, 1e130])
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_only_ratios_of_weights_matter_to_batches(rng, scale):
     points, labels, weights = referee.cap(rng, 9000), np.arange(9000) % 2, rng.random(9000)
     model = sl.KernelClassifier(30)

@@ -10,6 +10,21 @@ from spherelearn.cli.partitions import connected
 if TYPE_CHECKING:
     from spherelearn.evaluation.choice import Choice
 
+_SMALL_SAMPLE_BYTES = 8e6
+
+
+def _sample_bytes(settings: dict[str, Any], memory: float) -> float:
+    """A small sample will do for a named model that is then fitted to an exact summary."""
+    from spherelearn.dask.fitting import needs_sample
+    from spherelearn.evaluation.candidates import MODELS, candidates_for
+
+    name = settings["name"] if settings["kappa"] is None else "kernel"
+    if name not in MODELS:
+        return memory
+    form = candidates_for(name, settings["kappa"])[0]
+    is_exact = not needs_sample(form.estimator(**form.settings))
+    return min(memory, _SMALL_SAMPLE_BYTES) if is_exact else memory
+
 
 def fit_to_files(
     files: list[Path],
@@ -22,37 +37,44 @@ def fit_to_files(
 ) -> tuple["Choice", int]:
     """Choose and fit a model on as many rows as the budget allows, and then refit it to all."""
     from spherelearn.dask.cluster import budget
-    from spherelearn.dask.files import refit_to_files, survey_files
+    from spherelearn.dask.files import survey_files
     from spherelearn.dask.fitting import report_sampling
+    from spherelearn.dask.refitting import refit_to_files
+    from spherelearn.dask.survey import Surveyor
     from spherelearn.evaluation.choice import fit_model
-    from spherelearn.models.summarising import FitsSummaries
+    from spherelearn.geometry.coordinates import AXIAL_COORDINATES
     from spherelearn.tables.folders import Layout
     from spherelearn.tables.memory import remember
 
     if reading.group is not None or reading.weight == "area":
         raise ValueError("--group and --weight area need all the rows in one table, without Dask.")
     layout = Layout.settle(files, reading.request(), label, reading.weight)
+    coordinates, period = layout.plan.selection.coordinates, layout.plan.period
     convention: dict[str, Any] = {
-        "coordinates": layout.plan.selection.coordinates,
-        "period": layout.plan.period,
+        "coordinates": coordinates,
+        "period": period,
         "axial": reading.axial,
     }
+    is_axial, independent = (
+        reading.axial or coordinates in AXIAL_COORDINATES,
+        settings["independent"],
+    )
     with connected(scheduler, workers):
         memory = budget(megabytes and megabytes * 1e6)
-        survey, left_out = survey_files(layout, files, memory)
-        sample = survey.sample
+        sample_bytes = _sample_bytes(settings, memory)
+        surveyor = Surveyor(coordinates, period, is_axial, independent, sample_bytes)
+        survey, left_out = survey_files(surveyor, layout, files)
         notify(
             f"Read {survey.count:,} rows from {len(files):,} files. {' '.join(layout.description)}"
         )
         if left_out:
             notify(f"Left out {left_out:,} rows with no direction, label or weight.")
-        if len(sample.X) < survey.count:
-            notify(f"The error is that of a model fitted to a random {len(sample.X):,} of them.")
-        choice = fit_model(
-            X=sample.X, y=sample.y, sample_weight=sample.weights, **settings, **convention
-        )
+        sample, (groups, in_sample) = survey.sample, surveyor.dependence(survey)
+        rows: dict[str, Any] = {"y": sample.y, "sample_weight": sample.weights, "groups": groups}
+        options: dict[str, Any] = settings | convention | {"independent": in_sample}
+        choice = fit_model(X=sample.X, **rows, **options)
         report_sampling(choice.model, survey, memory)
-        if not survey.is_complete and isinstance(choice.model, FitsSummaries):
-            refit_to_files(choice.model, layout, files, memory)
+        if not survey.is_complete:
+            choice = refit_to_files(choice, layout, files, survey.count, independent, memory)
     remember(choice.model, layout.plan, layout.label)
     return choice, survey.count

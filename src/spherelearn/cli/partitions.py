@@ -23,7 +23,6 @@ Memory: TypeAlias = Annotated[
     typer.Option(metavar="MB", min=1, help="With Dask, the most to keep of the rows."),
 ]
 
-DEFAULT_MEGABYTES = None
 _SECONDS_TO_CONNECT = 10
 
 

@@ -8,17 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import dask
-from sklearn.base import clone
 
-from spherelearn.dask.fitting import summarise
 from spherelearn.dask.partitions import as_task, merge, merged, with_rows
-from spherelearn.dask.survey import Portion, Survey
-from spherelearn.geometry.coordinates import to_points
+from spherelearn.dask.survey import Portion, Survey, Surveyor
 from spherelearn.io.atomic import atomic_folder
 from spherelearn.io.predictions import predict_file
 from spherelearn.models.base import DirectionalEstimator
 from spherelearn.runtime.streams import own_stream
-from spherelearn.smoothing.summary import rows_within
 from spherelearn.tables.columns import Request
 from spherelearn.tables.folders import Layout, blaming
 
@@ -26,7 +22,7 @@ from spherelearn.tables.folders import Layout, blaming
 _VALUES_AT_ONCE = 2**22
 
 
-def _portions(layout: Layout, path: Path) -> Iterator[tuple[Portion | None, int]]:
+def portions(layout: Layout, path: Path) -> Iterator[tuple[Portion | None, int]]:
     """The usable rows of a file, some at a time, each with the number that were left out."""
     waiting, values, left_out = [], 0, 0
     for rows in layout.batches(path):
@@ -38,36 +34,23 @@ def _portions(layout: Layout, path: Path) -> Iterator[tuple[Portion | None, int]
     yield reduce(merge, waiting, None), left_out
 
 
-def _survey_file(layout: Layout, path: Path, number: int, memory: float) -> tuple[Any, int]:
+def _survey_file(surveyor: Surveyor, layout: Layout, path: Path, number: int) -> tuple[Any, int]:
     rng, survey, left_out = own_stream("survey", number), None, 0
-    for portion, unusable in _portions(layout, path):
-        left_out += unusable
-        if portion is not None:
-            first = to_points(portion.X[:1], layout.plan.selection.coordinates, layout.plan.period)
-            survey = merge(survey, Survey.of(portion, int(rows_within(memory, first.size)), rng))
+    for portion, unusable in portions(layout, path):
+        survey, left_out = (
+            merge(survey, portion and surveyor.survey(portion, rng)),
+            left_out + unusable,
+        )
     return survey, left_out
 
 
-def survey_files(layout: Layout, files: list[Path], memory: float) -> tuple[Survey, int]:
-    """As many rows as fit in `memory` bytes, and the number that are not usable."""
-    shared, draw = dask.delayed(layout, traverse=False), dask.delayed(_survey_file, nout=2)
-    surveys, left_out = zip(
-        *(draw(shared, path, number, memory) for number, path in enumerate(files)), strict=True
-    )
+def survey_files(surveyor: Surveyor, layout: Layout, files: list[Path]) -> tuple[Survey, int]:
+    """A sample of the rows of all the files, and the number of rows that are not usable."""
+    shared = [dask.delayed(each, traverse=False) for each in (surveyor, layout)]
+    draw = dask.delayed(_survey_file, nout=2)
+    surveys, left_out = zip(*(draw(*shared, path, k) for k, path in enumerate(files)), strict=True)
     survey, total = dask.compute(merged(list(surveys)), dask.delayed(sum)(left_out))
     return with_rows(survey), total
-
-
-def _summarise_file(model: DirectionalEstimator, layout: Layout, path: Path, memory: float) -> Any:
-    parts = (summarise(model, portion, memory) for portion, _ in _portions(layout, path))
-    return reduce(merge, parts)
-
-
-def refit_to_files(model: Any, layout: Layout, files: list[Path], memory: float) -> None:
-    """Fit a model that has seen a sample to the summary of all the rows."""
-    shared = as_task(clone(model)), dask.delayed(layout, traverse=False)
-    parts = [dask.delayed(_summarise_file)(*shared, path, memory) for path in files]
-    model.fit_summary(with_rows(merged(parts).compute()))
 
 
 def _predict_one(model: Any, source: Path, output: Path, *options: Any) -> Counter[str]:

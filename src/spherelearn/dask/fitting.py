@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import dask
 import numpy as np
@@ -10,12 +10,11 @@ from sklearn.base import clone, is_classifier
 
 from spherelearn.dask.cluster import budget, check_cluster
 from spherelearn.dask.partitions import aligned_blocks, merged, with_rows
-from spherelearn.dask.survey import Portion, Survey
-from spherelearn.geometry.coordinates import to_points
+from spherelearn.dask.survey import Portion, Survey, Surveyor
 from spherelearn.models.base import DirectionalEstimator
+from spherelearn.models.holding_rows import HoldsRows
 from spherelearn.models.summarising import FitsSummaries
 from spherelearn.runtime.streams import own_stream
-from spherelearn.smoothing.summary import rows_within
 
 Model = TypeVar("Model", bound=DirectionalEstimator)
 
@@ -23,14 +22,6 @@ Model = TypeVar("Model", bound=DirectionalEstimator)
 def needs_sample(model: DirectionalEstimator) -> bool:
     """Whether a model's quality depends on the size of the sample that its `fit` is given."""
     return not isinstance(model, FitsSummaries) or model.needs_sample
-
-
-def summarise(model: DirectionalEstimator, portion: Portion | None, memory: float) -> Any:
-    """What `model` needs to know of some rows; None if they carry no weight."""
-    if portion is None or not portion.weights.any():
-        return None
-    rows = portion.as_rows(model.coordinates, model.period)
-    return model.summarise(rows, portion.classes, memory)
 
 
 def report_sampling(model: DirectionalEstimator, survey: Survey, memory: float) -> None:
@@ -44,32 +35,44 @@ def report_sampling(model: DirectionalEstimator, survey: Survey, memory: float) 
     )
 
 
-def _survey_block(model: DirectionalEstimator, block: Any, number: int, memory: float) -> Any:
+def _survey_block(surveyor: Surveyor, block: Any, number: int) -> Survey | None:
+    portion = Portion.read(*block)
+    return None if portion is None else surveyor.survey(portion, own_stream("survey", number))
+
+
+def _summarise_block(model: Any, block: Any, memory: float) -> Any:
     if (portion := Portion.read(*block)) is None:
         return None
-    # Rows that are not drawn are checked too.
-    dimension = to_points(portion.X, model.coordinates, model.period).shape[1]
-    return Survey.of(portion, int(rows_within(memory, dimension)), own_stream("survey", number))
+    rows = portion.as_rows(model.coordinates, model.period)
+    return model.summarise(rows, portion.classes, memory)
 
 
-def _summarise_block(model: DirectionalEstimator, block: Any, memory: float) -> Any:
-    return summarise(model, Portion.read(*block), memory)
+def _fit_to_sample(model: Any, blocks: list[Any], memory: float) -> bool:
+    """Returns whether the sample was all the rows."""
+    # Only a model that holds its rows leaves any out, and so cares which depend on others.
+    independent = model.independent if isinstance(model, HoldsRows) else "rows"
+    surveyor = Surveyor(model.coordinates, model.period, model.is_axial, independent, memory)
+    shared, draw = dask.delayed(surveyor, traverse=False), dask.delayed(_survey_block)
+    parts = [draw(shared, block, number) for number, block in enumerate(blocks)]
+    survey = with_rows(merged(parts).compute())
+    sample = survey.sample
+    rows = sample.X, sample.y if is_classifier(model) else None, sample.weights
+    if isinstance(model, HoldsRows):
+        groups, model.independent = surveyor.dependence(survey)
+        cast(Any, model).fit(*rows, groups)
+        model.independent = independent
+    else:
+        model.fit(*rows)
+    report_sampling(model, survey, memory)
+    return bool(survey.is_complete)
 
 
 def _fit_blocks(model: DirectionalEstimator, blocks: list[Any], memory: float) -> None:
-    settings = dask.delayed(clone(model), traverse=False)
-    if needs_sample(model):
-        draw = dask.delayed(_survey_block)
-        parts = [draw(settings, block, number, memory) for number, block in enumerate(blocks)]
-        survey = with_rows(merged(parts).compute())
-        sample = survey.sample
-        model.fit(sample.X, sample.y if is_classifier(model) else None, sample.weights)
-        report_sampling(model, survey, memory)
-        if survey.is_complete or not isinstance(model, FitsSummaries):
-            return
-        del survey, sample
-    parts = [dask.delayed(_summarise_block)(settings, block, memory) for block in blocks]
-    model.fit_summary(with_rows(merged(parts).compute()))
+    is_done = needs_sample(model) and _fit_to_sample(model, blocks, memory)
+    if isinstance(model, FitsSummaries) and not is_done:
+        settings = dask.delayed(clone(model), traverse=False)
+        parts = [dask.delayed(_summarise_block)(settings, block, memory) for block in blocks]
+        model.fit_summary(with_rows(merged(parts).compute()))
 
 
 def fit(

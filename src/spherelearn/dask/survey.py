@@ -10,7 +10,11 @@ from spherelearn.geometry.coordinates import to_points
 from spherelearn.models.base import MAX_CLASSES
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.checks import check_weights, encode, unite_classes
+from spherelearn.samples.independence import Independent, find_observations
 from spherelearn.samples.rows import Rows
+from spherelearn.samples.thresholds import MOST_COPIES
+from spherelearn.samples.tracks import find_tracks
+from spherelearn.smoothing.summary import rows_within
 
 
 @dataclass(frozen=True)
@@ -62,18 +66,21 @@ def _few_enough(classes: NDArray[Any]) -> NDArray[Any]:
 class Survey:
     """A random sample: the `most` rows, out of `count`, that drew the smallest `lots`.
 
-    The rows stay in order, so that tracks can still be found, and every class keeps one at least.
+    The rows stay in order, and every class keeps one at least. `tracks` numbers the track of each
+    row, and is 0 for a row that is on none.
     """
 
     sample: Portion
     lots: Floats
+    tracks: Integers
     count: int
     most: int
 
     @classmethod
     def of(cls, portion: Portion, most: int, rng: np.random.Generator) -> "Survey":
         """The sample of one portion."""
-        return cls(portion, rng.random(len(portion.X)), len(portion.X), most)._within_most()
+        count = len(portion.X)
+        return cls(portion, rng.random(count), np.zeros(count, np.int64), count, most)._thinned()
 
     @property
     def is_complete(self) -> bool:
@@ -83,9 +90,11 @@ class Survey:
     def merge(self, other: "Survey") -> "Survey":
         """The sample of both."""
         sample, lots = self.sample.merge(other.sample), np.append(self.lots, other.lots)
-        return Survey(sample, lots, self.count + other.count, self.most)._within_most()
+        later = np.where(other.tracks > 0, other.tracks + self.tracks.max(initial=0), 0)
+        tracks, count = np.append(self.tracks, later), self.count + other.count
+        return Survey(sample, lots, tracks, count, self.most)._thinned()
 
-    def _within_most(self) -> "Survey":
+    def _thinned(self) -> "Survey":
         labels, n_classes = self.sample.labels, len(self.sample.classes)
         size = max(self.most, n_classes)
         if len(labels) <= size:
@@ -94,4 +103,42 @@ class Survey:
         np.minimum.at(least, labels, self.lots)
         ranks = np.where(self.lots == least[labels], 0.0, self.lots)
         kept = np.flatnonzero(ranks < np.partition(ranks, size)[size])
-        return replace(self, sample=self.sample.take(kept), lots=self.lots[kept])
+        sample, lots, tracks = self.sample.take(kept), self.lots[kept], self.tracks[kept]
+        return replace(self, sample=sample, lots=lots, tracks=tracks)
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    """Draws a sample of `memory` bytes, and knows what sampling does to dependent rows."""
+
+    coordinates: str
+    period: float
+    axial: bool
+    independent: Independent
+    memory: float
+
+    def survey(self, portion: Portion, rng: np.random.Generator) -> Survey:
+        """The sample of one portion. Its tracks are found now, while no fix is missing."""
+        rows, count = portion.as_rows(self.coordinates, self.period), len(portion.X)
+        most, tracks = int(rows_within(self.memory, rows.points.shape[1])), None
+        if self.independent == "auto":
+            tracks = find_tracks(rows.points, rows.labels, self.axial)
+        tracks = np.zeros(count, np.int64) if tracks is None else tracks + 1
+        return Survey(portion, rng.random(count), tracks, count, most)._thinned()
+
+    def dependence(self, survey: Survey) -> tuple[Integers | None, Independent]:
+        """The `groups` and `independent` with which to fit to the sample."""
+        if survey.is_complete or self.independent != "auto":
+            return None, self.independent
+        if survey.tracks.any():
+            return np.where(
+                survey.tracks > 0, survey.tracks, -np.arange(len(survey.tracks))
+            ), "auto"
+        rows = survey.sample.as_rows(self.coordinates, self.period)
+        found = find_observations(rows.points, rows.labels, axial=self.axial)
+        if found.kind != "near-copies":
+            return None, "auto"
+        # A real cluster looks like a set of near-copies once all but a few of its rows are gone.
+        companions = np.mean(np.bincount(found.index)[found.index] - 1)
+        is_cluster = companions * survey.count / len(survey.lots) > MOST_COPIES
+        return None, "locations" if is_cluster else "auto"

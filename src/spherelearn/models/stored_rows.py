@@ -107,8 +107,8 @@ class StoredRows:
         """Store the sources of a sample, indexed so that each target can leave out its group."""
         stored = cls.of(sample.sources, class_factors)
         smoother = stored._index(settings, sample.sources.groups)
-        scales = measure_scales(smoother.sums, sample.targets, sample.locations.grid_step)
-        if sample.by_location and sample.locations.count > 1:
+        scales = measure_scales(smoother.sums, sample.targets, sample.grid_step)
+        if sample.by_location and sample.n_locations > 1:
             stored.far_gap = scales.far_gap(smoother.dimension)
         return stored, Selection(smoother, _with_weights_near_one(sample), scales)
 
