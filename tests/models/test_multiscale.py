@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import log_loss
 
 import spherelearn as sl
-from spherelearn.selection.shrinkage import Evidence
+from spherelearn.selection.shrinkage import Evidence, fit_alphas
 from tests import referee
 
 
@@ -88,6 +88,15 @@ def test_beats_a_single_width_on_clustered_data(rng):
         for model in (sl.MultiscaleClassifier(), sl.KernelClassifier("likelihood"))
     )
     assert ours < 0.9 * single
+
+
+def test_a_level_that_is_worse_than_the_widest_is_not_settled_on():
+    """Each narrower level is a step down, but the last is better than those before it."""
+    totals = np.ones((3, 4000))
+    own = np.array([[0.8], [0.2], [0.6]]) * totals
+    evidence = Evidence(own, totals, np.full(4000, 0.5), np.ones(4000))
+    alphas = fit_alphas(evidence, np.full(3, -6.0), np.eye(3) / 4)
+    assert evidence.importances(alphas)[0] > 0.9
 
 
 def test_labels_that_are_noise_give_the_class_shares(rng):
@@ -195,7 +204,7 @@ def test_importance_lies_at_the_scale_of_the_pattern(rng):
     assert 0.5 < model.importances_.sum() <= 1
 
 
-def test_resampled_errors_match_repeated_samples(rng):
+def test_standard_errors_match_repeated_samples(rng):
     def fitted():
         points = referee.uniform(rng, 500)
         return sl.MultiscaleClassifier().fit(points, rng.random(500) < 0.5 + 0.4 * points[:, 0])

@@ -37,7 +37,7 @@ class MultiscaleFit:
     location_alpha: float | None
 
 
-def choose_ladder(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> Floats:
+def choose_ladder(smoother: Smoother, scales: Scales) -> Floats:
     """From the extent of the data down to the gaps between the closest 2% of its rows."""
     narrowest = scales.sharpest(smoother.dimension)
     # A sum falls off more steeply with kappa in more dimensions, which calls for closer rungs.
@@ -45,9 +45,6 @@ def choose_ladder(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> 
     # Whole octaves give the same ladder to samples that differ a little.
     widest = np.rint(np.log2(2 / scales.extent))
     octaves = np.arange(widest, max(np.log2(narrowest), widest + 1) + step, step)
-    excess = octaves[-1] - np.log2(sample.largest_kappa)
-    if excess > 0:  # Move the ladder, so that its end is the narrowest width that can be resolved.
-        octaves = (octaves - excess)[-max(int(len(octaves) - excess / step), 2) :]
     return kappas_at(octaves)
 
 
@@ -58,7 +55,7 @@ def _effective_count(weights: Floats) -> float:
 def _in_rows(weights: Floats, sample: HeldOutSample) -> Floats:
     """Some targets' weights, scaled to add up to the number of independent rows they are worth."""
     count = _effective_count(weights)
-    if sample.locations.grid_step is not None:  # A target stands for all the rows of its node.
+    if sample.grid_step is not None:  # A target stands for all the rows of its node.
         every = sample.targets.weights
         rows = sample.independent_rows * every.sum() / sample.sources.weights.sum()
         count *= rows / _effective_count(every)
@@ -182,14 +179,9 @@ def _fit_location_alpha(
     return float(fit_alphas(last, centre, np.eye(1) / _SPREAD**2)[0])
 
 
-def _reach(dimension: int, sample: HeldOutSample, scales: Scales) -> float | None:
-    """How far from the data held-out rows test the rule. In many dimensions all gaps are alike."""
-    return max(scales.far_gap(dimension), 1 / sample.largest_kappa) if dimension <= 3 else None
-
-
 def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> MultiscaleFit:
     """Fit the power, then the alphas, then the level for repeated locations."""
-    kappas, shares = choose_ladder(smoother, sample, scales), smoother.class_shares
+    kappas, shares = choose_ladder(smoother, scales), smoother.class_shares
     targets = sample.targets.take(np.flatnonzero(scorable(smoother, sample.targets)))
     targets, row_weight = targets.at_most(_most_targets(smoother)), 1 / sample.independent_rows
     floor, remaining = _SMALLEST_ALPHA_IN_ROWS * row_weight, Remaining(smoother)
@@ -205,13 +197,11 @@ def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) ->
     levels = evidence.levels_needed(alphas)
     kappas, alphas = kappas[:levels], alphas[:levels]
     evidence = replace(evidence, own=own[:levels], totals=totals[:levels])
-    # A level of a summary has no say where its sums are too faint to be accurate.
-    alphas = np.maximum(alphas, [smoother.floor(kappa) for kappa in kappas])
-    rule = MultiscaleRule(kappas, alphas, power, _reach(smoother.dimension, sample, scales))
+    # In many dimensions all gaps are alike, and say little of whether a point is among the data.
+    reach = scales.far_gap(smoother.dimension) if smoother.dimension <= 3 else None
+    rule = MultiscaleRule(kappas, alphas, power, reach)
 
     location_alpha = None
-    locations = sample.locations
-    is_revisited = locations.has_repeats and locations.is_exact and locations.grid_step is None
-    if sample.by_location and is_revisited and smoother.noise is None:
+    if sample.is_revisited:
         location_alpha = _fit_location_alpha(smoother, sample, rule, remaining)
     return MultiscaleFit(rule, evidence.importances(rule.alphas), location_alpha)

@@ -6,6 +6,7 @@ held-out log-loss plus a Gaussian penalty, which decides where the data are too 
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,8 @@ _LONGEST_STEP = 3.0
 _LAST_STEP, _SETTLED = 3e-4, 1e-7
 _NEGLIGIBLE_LOSS, _NEGLIGIBLE_SHARE = 1e-4, 0.02
 _FARTHEST_FROM_CENTRE = 30.0
+# A level whose alpha is this many times its mean sum has no say.
+_SILENCED = 300.0
 
 
 @dataclass(frozen=True)
@@ -78,16 +81,29 @@ class Evidence:
         return gradient, weighted @ slopes.T - curvature
 
 
+def _objective(
+    evidence: Evidence, centre: Floats, precision: Floats, offsets: Floats
+) -> tuple[float, Floats]:
+    probabilities = evidence.probabilities(np.exp(centre + offsets))
+    return evidence.loss(probabilities) + float(offsets @ precision @ offsets) / 2, probabilities
+
+
 def fit_alphas(evidence: Evidence, centre: Floats, precision: Floats) -> Floats:
-    """Newton's method, from the `centre` of the penalty on the log alphas."""
+    """The alphas, given the `centre` and `precision` of the penalty on their logs."""
+    objective = partial(_objective, evidence, centre, precision)
+    offsets = _descend(evidence, centre, precision, np.zeros(len(centre)))
+    # In many dimensions the descent may settle on a narrow level, when the widest alone is better.
+    typical = evidence.totals.sum(axis=1) / max(len(evidence.start), 1)
+    alone = np.log(np.maximum(_SILENCED * typical, np.exp(centre))) - centre
+    alone[0] = 0.0
+    if objective(alone)[0] < objective(offsets)[0]:
+        offsets = _descend(evidence, centre, precision, alone)
+    return np.asarray(np.exp(centre + offsets))
 
-    def objective(offsets: Floats) -> tuple[float, Floats]:
-        probabilities = evidence.probabilities(np.exp(centre + offsets))
-        return evidence.loss(probabilities) + float(
-            offsets @ precision @ offsets
-        ) / 2, probabilities
 
-    offsets = np.zeros(len(centre))
+def _descend(evidence: Evidence, centre: Floats, precision: Floats, offsets: Floats) -> Floats:
+    """Newton's method on the offsets of the log alphas from the centre."""
+    objective = partial(_objective, evidence, centre, precision)
     value, probabilities = objective(offsets)
     for _ in range(_MOST_STEPS):
         gradient, hessian = evidence.derivatives(np.exp(centre + offsets), probabilities)
@@ -97,7 +113,7 @@ def fit_alphas(evidence: Evidence, centre: Floats, precision: Floats) -> Floats:
         step = -axes @ np.clip(along, -_LONGEST_STEP, _LONGEST_STEP)
         # Newton's method squares the error, so a short step is the last.
         if np.abs(step).max() < _LAST_STEP:
-            return np.asarray(np.exp(centre + offsets + step))
+            return np.asarray(offsets + step)
         while np.abs(step).max() > _SETTLED:
             trial = np.clip(offsets + step, -_FARTHEST_FROM_CENTRE, _FARTHEST_FROM_CENTRE)
             trial_value, trial_probabilities = objective(trial)
@@ -107,4 +123,4 @@ def fit_alphas(evidence: Evidence, centre: Floats, precision: Floats) -> Floats:
         else:
             break
         offsets, value, probabilities = trial, trial_value, trial_probabilities
-    return np.asarray(np.exp(centre + offsets))
+    return offsets
