@@ -1,62 +1,122 @@
 """Intervals for the kernel classifiers' probabilities."""
 
-from statistics import NormalDist
+import math
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from spherelearn.models.base import ProbabilityInterval
+from spherelearn.models.stored_rows import StoredRows
 from spherelearn.runtime.arrays import Floats, Seed
-from spherelearn.runtime.progress import track
-from spherelearn.runtime.streams import own_stream
+from spherelearn.samples.holding_out import hold_out
+from spherelearn.samples.rows import Rows
+from spherelearn.selection.classifier_selection import select_for_classifier
+from spherelearn.smoothing.bounds import MOST_DIMENSIONS, probability_bounds
+from spherelearn.smoothing.counting import observation_counts
+from spherelearn.smoothing.multiscale_noise import multiscale_noise
+from spherelearn.smoothing.smoother import Smoother
+from spherelearn.smoothing.squares import Squares
 
 if TYPE_CHECKING:
     from spherelearn.models.kernel_classifier import KernelClassifier
     from spherelearn.models.multiscale import MultiscaleClassifier
+    from spherelearn.models.smoothing_classifier import SmoothingClassifier
 
-_RESAMPLES = 50
+# Where the gaps between rows were not measured, a point is far at this many kernel widths.
+_FAR_IN_WIDTHS = 4.0
 
 
-def wilson_interval(probability: Floats, per_trial: Floats, level: float) -> ProbabilityInterval:
-    """Wilson's interval, for an estimate whose variance is ``p (1 - p) per_trial``.
+@dataclass(frozen=True)
+class _Pilot:
+    """The von Mises-Fisher kappa that predicts a sample best, with what its bounds need."""
 
-    Unlike p plus or minus so many standard errors, it stays inside [0, 1] and keeps its width
-    where p is 0 or 1.
-    """
-    variance = probability * (1 - probability)
-    spread = NormalDist().inv_cdf((1 + level) / 2) ** 2 * per_trial
-    centre = (probability + spread / 2) / (1 + spread)
-    half_width = np.sqrt(spread * variance + spread**2 / 4) / (1 + spread)
-    return ProbabilityInterval(
-        probability,
-        # No estimate inside [0, 1] varies more than a single trial does.
-        np.sqrt(variance * np.minimum(per_trial, 1.0)),
-        np.clip(centre - half_width, 0.0, probability),
-        np.clip(centre + half_width, probability, 1.0),
+    kappa: float
+    squares: Squares
+    far_gap: float | None
+
+
+# A table is predicted in batches, which should not each choose the pilot again.
+_PILOTS: WeakKeyDictionary[StoredRows, tuple[object, _Pilot]] = WeakKeyDictionary()
+
+
+def _require_few_dimensions(model: "SmoothingClassifier") -> None:
+    if model.dimension_ > MOST_DIMENSIONS:
+        raise ValueError(
+            f"{type(model).__name__} gives intervals in up to {MOST_DIMENSIONS} dimensions, and "
+            f"these data have {model.dimension_}. With so many, no rows lie close enough to a "
+            "query to show how biased its probability is, and an interval would often miss the "
+            "truth. Use FisherDiscriminant for intervals, or judge these probabilities on "
+            "held-out rows with compare."
+        )
+
+
+def _squares(model: "SmoothingClassifier") -> Squares:
+    smoother = model._smoother()
+    if model.counts_ is not None and smoother.noise is None:
+        return _counted(smoother, model.counts_)
+    # A summary knows only how heavy the observations of each class are on average.
+    heaviness = smoother.class_shares / model.class_sizes_
+    return Squares.of(smoother, heaviness[smoother.sources.labels])
+
+
+def _counted(smoother: Smoother, counts: Floats) -> Squares:
+    return Squares.of(smoother, smoother.sources.weights / counts)
+
+
+def _choose_pilot(model: "KernelClassifier") -> _Pilot:
+    """A kappa that was given may be far too wide or too narrow, so the rows choose their own."""
+    stored, scores = model.rows_, model.cv_results_
+    if stored.summary is not None or (scores is not None and model.counts_ is not None):
+        best = model._kappas.max() if scores is None else scores["kappa"][scores["brier"].argmin()]
+        best /= model._smoother().kernel.equivalent_kappa(model.dimension_, 1.0)
+        return _Pilot(float(best), _squares(model), stored.far_gap)
+    rows = Rows(stored.points, stored.labels, stored.weights, None)
+    sample = hold_out(rows, model.is_axial, independent=model.independent)
+    settings = replace(model._sum_settings(), kernel="vmf")
+    merged, held = StoredRows.held_out(sample, stored.class_factors, settings)
+    kappa, _ = select_for_classifier(
+        *("brier", held.smoother, held.sample, held.scales, None),
+        fixed_priors=model.priors is not None,
+        per_class=False,
     )
+    if model.counts_ is not None:  # The user's groups say what an observation is.
+        return _Pilot(float(kappa), _squares(model), merged.far_gap)
+    return _Pilot(float(kappa), _counted(held.smoother, observation_counts(sample)), merged.far_gap)
 
 
-def _log_noise(model: "KernelClassifier", points: Floats, log_joint: Floats) -> Floats:
+def _pilot(model: "KernelClassifier") -> _Pilot:
+    settings = model._sum_settings(), model.independent
+    known = _PILOTS.get(model.rows_)
+    if known is None or known[0] != settings:
+        known = _PILOTS[model.rows_] = settings, _choose_pilot(model)
+    return known[1]
+
+
+def _log_noise(
+    model: "KernelClassifier", squares: Squares, points: Floats, log_joint: Floats
+) -> Floats:
     """Logs of each ``p_j var(f_j) / f_j``, which Result 2 takes as ``p_j v_0 / n_j``."""
     smoother, kappas = model._smoother(), model._kappas
     log_roughness = smoother.kernel.log_roughness(model.dimension_, kappas)
     if model.dimension_ > 3 and smoother.kernel.name == "vmf":
         # Densities in many dimensions vary within a kernel, so v_0 f is taken from the sample.
-        squares = smoother.class_log_sums(points, 2 * kappas)
-        squares += 2 * smoother.kernel.log_constant(model.dimension_, kappas)
-        log_roughness = squares - np.where(np.isfinite(log_joint), log_joint, 0.0)
+        squared = smoother.class_log_sums(points, 2 * kappas)
+        squared += 2 * smoother.kernel.log_constant(model.dimension_, kappas)
+        log_roughness = squared - np.where(np.isfinite(log_joint), log_joint, 0.0)
+    prior_over_size = squares.totals / np.where(model.priors_ > 0, model.priors_, 1.0)
     with np.errstate(divide="ignore"):
-        halved = 0.5 if model.is_axial else 1.0
-        return np.asarray(log_roughness + np.log(halved * model.priors_ / model.class_sizes_))
+        return np.asarray(log_roughness + np.log(prior_over_size / (1 + model.is_axial)))
 
 
-def one_width_interval(
-    model: "KernelClassifier", points: Floats, level: float, rng: Seed
-) -> ProbabilityInterval:
+def _one_width_error(
+    model: "KernelClassifier", squares: Squares, points: Floats, probability: Floats
+) -> Floats:
     """Result 2, extended to any number of classes by the same linearisation."""
-    log_joint, probability = model._log_joint(points), model.proba_at(points)
+    log_joint = model._log_joint(points)
     log_mixture = np.maximum(np.logaddexp.reduce(log_joint, axis=1, keepdims=True), -1e300)
-    noise = np.exp(np.minimum(_log_noise(model, points, log_joint) - log_mixture, 200))
+    noise = np.exp(np.minimum(_log_noise(model, squares, points, log_joint) - log_mixture, 200))
     # A trace of every class keeps the mean over the other classes defined where one dominates.
     shares = probability + 1e-9
     weighted = shares * noise
@@ -64,20 +124,43 @@ def one_width_interval(
         shares.sum(axis=1, keepdims=True) - shares
     )
     per_trial = (1 - probability) * noise + probability * np.maximum(others, 0.0)
-    return wilson_interval(probability, per_trial, level)
+    return _standard_error(probability, per_trial)
+
+
+def _standard_error(probability: Floats, per_trial: Floats) -> Floats:
+    # No estimate inside [0, 1] varies more than a single trial does.
+    return np.asarray(np.sqrt(probability * (1 - probability) * np.minimum(per_trial, 1.0)))
+
+
+def one_width_interval(
+    model: "KernelClassifier", points: Floats, level: float, rng: Seed
+) -> ProbabilityInterval:
+    """The standard error of Result 2, and bounds that allow for bias. Nothing is random."""
+    _require_few_dimensions(model)
+    pilot, probability = _pilot(model), model.proba_at(points)
+    kappas = np.full(len(points), pilot.kappa)
+    reach = pilot.far_gap or _FAR_IN_WIDTHS**2 / max(pilot.kappa, 1.0)
+    return ProbabilityInterval(
+        probability,
+        _one_width_error(model, pilot.squares, points, probability),
+        *probability_bounds(
+            pilot.squares, points, probability, kappas, model.priors_, reach, level
+        ),
+    )
 
 
 def multiscale_interval(
     model: "MultiscaleClassifier", points: Floats, level: float, rng: Seed
 ) -> ProbabilityInterval:
-    """By the Bayesian bootstrap of the rows, with the ladder and its alphas held fixed."""
-    generator, smoother = own_stream("intervals", rng), model._smoother()
-    probability = model.proba_at(points)
-    variance = np.zeros_like(probability)
-    for _ in track(range(_RESAMPLES), "Resampling", _RESAMPLES):
-        weights = smoother.sources.weights * generator.gamma(model.counts_) / model.counts_
-        resampled = smoother.reweighted(weights / weights.sum())
-        priors = resampled.class_shares if model.priors is None else model.priors_
-        variance += (model._rule().probabilities(resampled, points, priors) - probability) ** 2
-    one_trial = np.maximum(probability * (1 - probability), 1e-12)
-    return wilson_interval(probability, variance / _RESAMPLES / one_trial, level)
+    """The linearised rule's standard error, and bounds that allow for bias. Nothing is random."""
+    _require_few_dimensions(model)
+    squares, probability = _squares(model), model.proba_at(points)
+    noise = multiscale_noise(model._rule(), squares, points, model.priors is not None)
+    reach = model.rule_.reach or model.rows_.far_gap or math.inf
+    return ProbabilityInterval(
+        probability,
+        _standard_error(probability, probability * (1 - probability) * noise.log_odds_error**2),
+        *probability_bounds(
+            squares, points, probability, noise.kappas, model.priors_, reach, level
+        ),
+    )

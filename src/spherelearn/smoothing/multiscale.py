@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.smoothing.scales import empty_area
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block, Sums
 from spherelearn.summation.blocks import Ladder
@@ -85,8 +86,8 @@ class MultiscaleRule:
         if self.reach is None:
             return np.zeros(len(block.rows)), np.zeros(len(block.rows))
         gaps = np.minimum(block.nearest(), 4.0)  # Infinite if every row is left out.
-        empty_area = (gaps / self.reach) ** ((dimension - 1) / 2)
-        return gaps, _MOST_DOUBT * empty_area / (1 + empty_area)
+        area = empty_area(gaps, self.reach, dimension)
+        return gaps, _MOST_DOUBT * area / (1 + area)
 
     def _trend(self, ladder: Ladder, smoother: Smoother, slack: Floats) -> Sums:
         """The widest level. Where the power lifts a faint class, it lifts its error too."""

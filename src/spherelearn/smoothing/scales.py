@@ -52,7 +52,12 @@ class Scales:
         return float(np.quantile(self.gaps, _FAR_QUANTILE, method="lower") * widening)
 
 
-def _extent(points: Floats, axial: bool) -> float:
+def empty_area(gaps: Floats, reach: float, dimension: int) -> Floats:
+    """The area within the squared chords `gaps`, as a multiple of the area within `reach`."""
+    return np.asarray((gaps / reach) ** ((dimension - 1) / 2))
+
+
+def extent(points: Floats, axial: bool) -> float:
     """The mean squared chord over all pairs of rows; for axes, of the first few hundred."""
     if len(points) < 2:
         return 0.0
@@ -71,7 +76,7 @@ def measure_scales(sums: KernelSums, targets: Rows, grid_step: float | None = No
     probes = targets.take(own_stream("scales").choice(len(targets.points), count, replace=False))
     gaps = sums.nearest(probes.points, probes.groups)
     gaps = gaps[(gaps > SAME_PLACE) & np.isfinite(gaps)]
-    extent = _extent(probes.points, sums.axial)
+    mean_square = extent(probes.points, sums.axial)
     if grid_step is not None:
         gaps = np.array([grid_step**2])
     elif not gaps.size:  # Every row has a copy that stays.
@@ -79,4 +84,4 @@ def measure_scales(sums: KernelSums, targets: Rows, grid_step: float | None = No
         angles = np.radians(angle_between(probes.points, others, axial=sums.axial))
         apart = angles[angles**2 > SAME_PLACE]
         gaps = np.array([(apart.min() / count) ** 2 if apart.size else 1.0])
-    return Scales(max(extent, float(gaps.mean())), gaps, grid_step is not None)
+    return Scales(max(mean_square, float(gaps.mean())), gaps, grid_step is not None)
