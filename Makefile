@@ -1,14 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+LOWEST ?= .venv-lowest
+TEST_OPTIONS ?= -n auto --maxprocesses 4
 
-.PHONY: demo test lint docs benchmarks
+.PHONY: demo test test-lowest lint docs benchmarks
 
 demo: $(VENV)/.installed
 	$(BIN)/spherelearn demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest $(TEST_OPTIONS)
+
+# The tests again, with the oldest release that pyproject.toml allows of each library that it names.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST)/bin/python \
+		--resolution lowest-direct --editable ".[test]"
+	$(LOWEST)/bin/pytest $(TEST_OPTIONS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
