@@ -28,7 +28,7 @@ def choose_columns(
 ) -> tuple[Selection, list[Selection]]:
     """The columns to read, and the others that could have been.
 
-    With `must_vary`, columns are not chosen by name alone if they are empty or constant.
+    With `must_vary`, columns that are empty or constant lose to others of their rank.
     """
     told = as_told(cells.names, request)
     if told is not None:
@@ -40,8 +40,8 @@ def choose_columns(
     best = ranks[0] if ranks else []
     if of_kind is None and not (best and (len(best[0].roles) == 2 and best[0].roles != FLOW)):
         _refuse_part_of_a_direction(cells, request, best, everything)
-    if must_vary and best:
-        best = _varying(best, everything, cells, request, may_ask=of_kind is None)
+    if must_vary and best[1:]:
+        best = _of_use(best, cells) or best
     plain = {found.coordinates for found in best if found.qualifier == PLAIN}
     best = [found for found in best if found.qualifier == PLAIN or found.coordinates not in plain]
     chosen = _only(best, cells, request)
@@ -63,7 +63,7 @@ def _choices(found: Sequence[Selection]) -> str:
     return "; or ".join(one.as_options for one in found[:MOST_OFFERED])
 
 
-def _offers(cells: Cells, found: Sequence[Selection]) -> str:
+def _offers(cells: Cells, found: Sequence[Selection], but: Selection | None = None) -> str:
     """A sentence on these directions, and on the columns that hold clock times."""
     sample = cells.sample
     times = [
@@ -71,7 +71,7 @@ def _offers(cells: Cells, found: Sequence[Selection]) -> str:
         for name in cells.names[:200]
         if pc.match_substring_regex(as_text(sample.column(name)), r"(^|[T ])\d?\d:\d\d").true_count
     ]
-    offered = list(dict.fromkeys([*found, *times]))
+    offered = [one for one in dict.fromkeys([*found, *times]) if one != but]
     return f" The table offers {_choices(offered)}." if offered else ""
 
 
@@ -171,42 +171,34 @@ def _unread_position(cells: Cells, names: Sequence[str]) -> str | None:
     return None
 
 
-def _count_values(found: Selection, batch: Batch) -> list[int]:
-    """How many distinct values each column has, up to a few."""
-    distinct = (batch.column(name).unique()[:_DISTINCT_VALUES_SEEN] for name in found.names)
-    return [sum(not is_no_value(text) for text in as_text(cells).to_pylist()) for cells in distinct]
-
-
-def _defect(found: Selection, cells: Cells, request: Request) -> str | None:
+def _defect(found: Selection, batch: Batch) -> str | None:
     """Why these columns are of no use, if they are not."""
-    if not found.roles:
+    if not found.roles or not len(batch.table):
         return None
-    counts = [0] if request.where else _count_values(found, cells.sample)
-    if min(counts) and max(counts) > 1:
-        return None
-    whole = cells.read(found.names)
-    counts = _count_values(found, whole)
-    if len(whole.table) and not min(counts):
+    for rows in (batch.table[:_DISTINCT_VALUES_SEEN], batch.table):
+        distinct = (rows[name].unique()[:_DISTINCT_VALUES_SEEN] for name in found.names)
+        texts = (as_text(cells).to_pylist() for cells in distinct)
+        counts = [sum(not is_no_value(text) for text in column) for column in texts]
+        if min(counts) and max(counts) > 1:
+            return None
+    if not min(counts):
         return "empty"
-    return "the same in every row" if len(whole.table) > 1 and max(counts) == 1 else None
+    return "the same in every row" if len(batch.table) > 1 else None
 
 
-def _varying(
-    best: list[Selection],
-    everything: list[Selection],
-    cells: Cells,
-    request: Request,
-    may_ask: bool,
-) -> list[Selection]:
-    """Those of the `best` that are of use. If none is, and another is, the user must choose."""
-    if len(cells.names) <= len(best[0].names) + len(request.others):
-        return best
-    useful = [found for found in best[:MOST_OFFERED] if not _defect(found, cells, request)]
-    if useful or not may_ask:
-        return useful or best
-    rest = [found for found in everything if found not in best][:MOST_OFFERED]
-    if offers := _offers(cells, [found for found in rest if not _defect(found, cells, request)]):
-        defect, names = _defect(best[0], cells, request), tuple(dict.fromkeys(best[0].names))
-        remedy = "" if defect == "empty" else f" To use it anyway, say {best[0].as_options}."
+def _of_use(found: Sequence[Selection], cells: Cells) -> list[Selection]:
+    batch = cells.read(
+        [name for one in found for name in one.names if one.roles] or cells.names[:1]
+    )
+    return [one for one in found if not _defect(one, batch)]
+
+
+def check_of_use(
+    chosen: Selection, others: Sequence[Selection], batch: Batch, cells: Cells
+) -> None:
+    """Refuse columns that are empty or constant, if the table offers another direction."""
+    defect = _defect(chosen, batch)
+    if defect and (offers := _offers(cells, _of_use(others, cells), chosen)):
+        names = tuple(dict.fromkeys(chosen.names))
+        remedy = "" if defect == "empty" else f" To use it anyway, say {chosen.as_options}."
         raise ValueError(f"The direction in {listed(names)} is {defect}.{offers}{remedy}")
-    return best

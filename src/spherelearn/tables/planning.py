@@ -8,7 +8,7 @@ from spherelearn.runtime.arrays import Floats
 from spherelearn.tables import conventions
 from spherelearn.tables.angles import Angles, Notation, compass_bearing
 from spherelearn.tables.cells import Batch, Cells, as_text, listed, quoted
-from spherelearn.tables.choosing import choose_columns
+from spherelearn.tables.choosing import check_of_use, choose_columns
 from spherelearn.tables.columns import FLOW, KINDS, UNIT_NAMED, Request, Selection, find_column
 from spherelearn.tables.memory import Memory
 from spherelearn.tables.names import counts_backwards, named_like, plainly, unit_in
@@ -85,6 +85,12 @@ class Planner:
         """Those of `names` that mean the same as numbers as they do as text."""
         is_plain = not (self._draft.completing_names or self._request.missing)
         return self._selection.names if is_plain and not self._selection.is_one_cell else ()
+
+    def check_choice(self, whole: Batch) -> None:
+        """While the file is open, refuse a direction that only its name spoke for."""
+        request = self._request
+        if not (request.named or request.vector or request.coordinates):
+            check_of_use(self._selection, self._others, whole, self._cells)
 
     def settle(self, batch: Batch) -> tuple[Plan, Floats]:
         """The plan, and the directions of the batch on which it was settled."""

@@ -187,6 +187,7 @@ def read_table(
         if label_name and label_name not in (*planner.names, weight_name):
             types[label_name] = CODED_TEXT
         batch = cells.read([*planner.names, *others], types)
+        planner.check_choice(batch)
     if not len(batch.table):
         absent = " ".join(cells.notes) if request.where else ""
         raise ValueError(absent or f"There are no rows below the header in {source_name(source)}.")

@@ -41,13 +41,12 @@ def _packed_time(cells: Cells, name: str) -> Unit | None:
     return UNIT_NAMED["hhmm"] if is_clock and numbers[-1] <= 2400 else None
 
 
-def _is_nmea(cells: Cells, selection: Selection, has_sides: bool) -> bool:
-    """Whether the first places are written as 4730.00 and 00815.00, with their hemispheres."""
+def _is_nmea(cells: Cells, selection: Selection) -> bool:
+    """Whether the first places are written as 4730.00 and 00815.00."""
     if selection.roles != ("lat", "lon"):
         return False
-    side = "" if has_sides else "[NSEW]"
     for role, name in zip(selection.roles, selection.names, strict=True):
-        form = rf"^\s*\d{{{_NMEA_DIGITS[role] - 2}}}[0-5]\d\.\d+\s*{side}\s*$"
+        form = rf"^\s*\d{{{_NMEA_DIGITS[role] - 2}}}[0-5]\d\.\d+\s*$"
         found = pc.match_substring_regex(as_text(cells.sample.column(name)), form)
         if found.true_count <= found.false_count:
             return False
@@ -81,7 +80,7 @@ def declared_unit(
     found = unit_in(heading(cells, name), role) or UNIT_NAMED.get(cells.unit or "")
     if role == "time" and found in (None, UNIT_NAMED["hours"]):
         found = _packed_time(cells, name) or found
-    elif not found and _is_nmea(cells, selection, has_sides):
+    elif has_sides and not found and _is_nmea(cells, selection):
         found = UNIT_NAMED["ddmm"]
     if found or expected is None:
         # Beside hours, a declination is in degrees.

@@ -51,6 +51,11 @@ def _components(batch: Batch, name: str, missing: tuple[str, ...], is_alone: boo
 
 def read_vectors(batch: Batch, names: tuple[str, ...], missing: tuple[str, ...]) -> Floats:
     """A row for each row of the batch; NaN where a component is a code such as -999."""
-    X = np.concatenate([_components(batch, name, missing, len(names) == 1) for name in names]).T
+    columns, X = batch.table.select(names).columns, None
+    if not missing and all(pa.types.is_floating(column.type) for column in columns):
+        X = np.array([column.to_numpy() for column in columns], np.float64).T
+    if X is None or np.isinf(X).any():
+        parts = [_components(batch, name, missing, len(names) == 1) for name in names]
+        X = np.concatenate(parts).T
     X[np.isin(X, _SENTINELS).any(axis=1)] = np.nan
     return X

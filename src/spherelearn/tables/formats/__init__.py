@@ -32,7 +32,7 @@ from spherelearn.tables.where import narrowed
 
 Reader: TypeAlias = Callable[[Source, Request], Cells]
 
-_OPENING_CHARACTERS = 2**16
+_OPENING_CHARACTERS = 2**14
 _BY_MEMBER: dict[str, Reader] = {
     r"\[Content_Types\]\.xml|mimetype": workbook.read_workbook,
     r"meta\.xml": darwin_core.read_darwin_core,

@@ -94,7 +94,8 @@ def _without_marker(line: str, separator: str) -> str:
 
 def _lines(text: TextIO) -> Iterator[str]:
     while line := text.readline(MAX_LINE_CHARACTERS + 1):
-        check_limit(len(line), MAX_LINE_CHARACTERS, "A line has {} characters or more")
+        if len(line) > MAX_LINE_CHARACTERS:
+            check_limit(len(line), MAX_LINE_CHARACTERS, "A line has {} characters or more")
         yield line
 
 
@@ -325,6 +326,8 @@ def _fitted_to_rows(header: list[str], rows: list[list[str]]) -> list[str]:
         for number, row in enumerate(rows, 1)
     ):
         return ["", *header]
+    if header[-1].strip():
+        return header
     used = max(at for row in (header, *rows) for at, cell in enumerate(row) if cell.strip())
     return header[: used + 1]
 
