@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import spherelearn as sl
-from spherelearn.tables.replicates import average_replicates
+from spherelearn.tables.replicates import prepare_for_tests
 
 CASES = Path(__file__).parent / "cases"
 SKY = [[150.25, -2.5], [151.5, 3.25], [210, 40]]
@@ -138,6 +138,6 @@ def test_arrays_with_their_labels():
 @pytest.mark.parametrize("label", [None, "dir_polarity"])
 def test_a_real_contribution_gives_its_published_sites(data_folder, label):
     found = sl.read_table(data_folder / "as_found/magic_osler_contribution.txt", label=label)
-    sites = average_replicates(found)[0]
+    sites = prepare_for_tests(found)[0]
     prepared = sl.read_table(data_folder / "labelled/pmag_osler_polarity.csv")
     np.testing.assert_allclose(sorted(sites.X.round(6).tolist()), sorted(prepared.X.tolist()))

@@ -163,7 +163,7 @@ class _Body:
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
         ):
             # Arrow fails only at the end, so the first rows show whether to try for numbers.
-            opening = data[offset : data.rfind(b"\n", offset, offset + _SNIFFED_CHARACTERS) + 1]
+            opening = data[offset : data.find(b"\n", offset + _SNIFFED_CHARACTERS) + 1 or None]
             table = None
             if self._parse(opening, 0, names, types) is not None:
                 table = self._parse(data, offset, names, types)
