@@ -27,6 +27,11 @@ cases = {
     "kent": (sl.KentDiscriminant(**latlon).fit(places, labels), queries),
     "fisher": (sl.FisherDiscriminant(**latlon).fit(places, labels), queries),
     "bingham": (sl.BinghamDiscriminant(**latlon).fit(places, labels), queries),
+    "components": (sl.Discriminant("kent", 2, **latlon).fit(places, labels), queries),
+}
+cases |= {
+    name: (sl.Discriminant(name, **latlon).fit(places, labels), queries)
+    for name in ("watson", "esag", "cauchy", "poisson", "purkayastha")
 }
 expected = {}
 for name, (model, X) in cases.items():

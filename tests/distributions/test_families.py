@@ -180,6 +180,10 @@ def test_no_row_has_a_smaller_mean_angle_than_the_median(d, rng):
         assert means[0] <= min(means[1:]) + 1e-7
 
 
+def test_the_median_of_rows_along_a_great_circle_is_between_the_middle_two():
+    assert 0 <= sl.to_latlon(sl.Purkayastha.fit(sl.from_latlon([-11, 0, 11, 22], 0)).mean)[0] <= 11
+
+
 @pytest.mark.parametrize("family", [*ROUND, sl.ESAG])
 def test_identical_rows_are_refused(family):
     with pytest.raises(NoSpreadError):

@@ -56,7 +56,7 @@ def median_direction(points: Floats, shares: Floats, start: Floats | None = None
         step = space @ newton_step(-pull @ space, curvature, mean_angle)
         # Among nearly uniform rows the angle is rough, and hardly bears on a likelihood.
         bearing = abs(1 / mean_angle - 2 / math.pi)
-        return Outlook(math.log(mean_angle), step, float(pull @ step) * bearing / 2)
+        return Outlook(math.log(mean_angle), step, float(pull @ step) * bearing / 2, mean_angle)
 
     def nearest_row(centre: Floats) -> Floats:
         return np.asarray(points[squared_chords(points, centre).argmin()])

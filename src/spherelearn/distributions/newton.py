@@ -15,6 +15,7 @@ Place = TypeVar("Place")
 _MOST_PASSES = 200
 # Newton's method squares the error, so a step that promises so little a row is the last.
 _LAST_GAIN = 1e-9
+_LONGEST_LAST_STEP = 0.01
 _SHORTEST_STRIDE = 1e-6
 _FLATTEST = 1e-10
 _DEPENDENT = 1e-9
@@ -27,6 +28,7 @@ class Outlook(NamedTuple):
     loss: float
     step: Floats
     gain: float
+    longest: float = 1.0  # The longest step that could be trusted.
 
 
 def newton_step(slopes: Floats, curvature: Floats, longest: float) -> Floats:
@@ -69,7 +71,9 @@ def descend(
     outlook, stride = survey(place), 1.0
     for _ in range(_MOST_PASSES):
         if outlook.gain < _LAST_GAIN:
-            return move(place, outlook.step)
+            # On level ground rounding error makes a long step, which could lead anywhere.
+            is_short = np.linalg.norm(outlook.step) < _LONGEST_LAST_STEP * outlook.longest
+            return move(place, outlook.step) if is_short else place
         trial = move(place, stride * outlook.step)
         seen = survey(trial, outlook.step)
         if seen.loss >= outlook.loss and corner_near is not None and stride == 1:

@@ -13,18 +13,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spherelearn.distributions.base import NoSpreadError
-from spherelearn.distributions.bingham import flat_directions
 from spherelearn.distributions.concentration import NEGLIGIBLE_SPREAD
 from spherelearn.distributions.normaliser import log_sphere_area
 from spherelearn.distributions.quadrature import CUTOFF
 from spherelearn.distributions.round import RoundDistribution
-from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.runtime.arrays import Floats
+from spherelearn.samples.locations import find_locations
 
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(80)
 _MOST_NEWTON_STEPS = 60
 # Newton's method squares the error, so a step this short (in log-odds) is the last.
 _LAST_STEP = 1e-7
+# A girdle this much thinner than it is long is flat but for rounding.
+_FLATTEST = 1e-13
 
 
 class _Integrals(NamedTuple):
@@ -95,28 +96,23 @@ def watson_concentrations(dimension: int, along: Floats, across: Floats) -> Floa
     return np.asarray(kappas)
 
 
-def watson_parameters(
-    eigenvalues: Floats, frames: Floats, girdles: bool = True
-) -> tuple[Floats, Floats]:
-    """The maximum-likelihood axes (k, d) and kappas (k,), from what `principal_axes` gives.
+def _concentration(dimension: int, along: ArrayLike, across: ArrayLike) -> float:
+    return watson_concentrations(dimension, *np.reshape([along, across], (2, 1))).item()
 
-    Each is the likelier of the best cluster and the best girdle. Rows that lie exactly in a plane,
-    as fewer than d rows always do, have no best girdle and get the cluster.
-    """
-    dimension = eigenvalues.shape[1]
-    axes, spreads = frames[..., -1].copy(), eigenvalues[:, :-1].sum(axis=1)
-    kappas = watson_concentrations(dimension, eigenvalues[:, -1], spreads)
-    rivals = np.flatnonzero(~flat_directions(eigenvalues)[:, -1])
-    # On the circle a girdle is a cluster about the other axis.
-    if girdles and dimension > 2 and rivals.size:
-        thinnest = eigenvalues[rivals, -2]
-        negative = watson_concentrations(dimension, thinnest, 1 - thinnest)
-        as_girdle = watson_log_peaks(dimension, negative) + negative * thinnest
-        as_cluster = watson_log_peaks(dimension, kappas[rivals]) - (kappas * spreads)[rivals]
-        better = as_girdle > as_cluster
-        winners = rivals[better]
-        axes[winners], kappas[winners] = frames[winners, :, -2], negative[better]
-    return axes, kappas
+
+def _extreme_axes(points: Floats, shares: Floats) -> tuple[Floats, Floats | None]:
+    """The first and last eigenvectors of ``E[y y']``. Fewer than d rows determine no last one."""
+    rows = points * np.sqrt(shares)[:, None]
+    if len(rows) < points.shape[1]:
+        first = np.linalg.eigh(rows @ rows.T).eigenvectors[:, -1] @ rows
+        return first / np.linalg.norm(first), None
+    axes = np.linalg.eigh(rows.T @ rows).eigenvectors
+    return axes[:, -1], axes[:, 0]
+
+
+def _squared_sines(points: Floats, axis: Floats) -> Floats:
+    tangents = points.T - np.outer(axis, points @ axis)
+    return np.asarray(np.einsum("ij,ij->j", tangents, tangents))
 
 
 class Watson(RoundDistribution):
@@ -154,11 +150,8 @@ class Watson(RoundDistribution):
         return float(watson_log_peaks(self.dimension, np.array([self.kappa]))[0])
 
     def log_density_at(self, points: Floats) -> Floats:
-        cosines = points @ self.mean
-        if self.kappa < 0:
-            return np.asarray(self._log_peak + self.kappa * cosines**2)
-        tangents = points - cosines[:, None] * self.mean
-        return np.asarray(self._log_peak - self.kappa * np.einsum("ij,ij->i", tangents, tangents))
+        falls = (points @ self.mean) ** 2 if self.kappa < 0 else _squared_sines(points, self.mean)
+        return np.asarray(self._log_peak - abs(self.kappa) * falls)
 
     def _draw_angles(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Kent, Ganeiber and Mardia's (2018) envelope, which here needs two gamma variables."""
@@ -182,16 +175,27 @@ class Watson(RoundDistribution):
 
     @classmethod
     def fit_at(cls, points: Floats, shares: Floats, start: Self | None = None) -> Self:
-        statistics = ClassStatistics.of_sample(points, shares, axial=True)
-        eigenvalues, frames = statistics.principal_axes()
-        if eigenvalues[0, :-1].sum() < NEGLIGIBLE_SPREAD:
+        """The likelier of the best cluster and the best girdle."""
+        if not shares.all():
+            points, shares = points[shares > 0], shares[shares > 0]
+        dimension = points.shape[1]
+        axis, pole = _extreme_axes(points, shares)
+        across = shares @ _squared_sines(points, axis)
+        if across < NEGLIGIBLE_SPREAD:
             raise NoSpreadError("All rows are the same axis, so kappa would be infinite.")
+        cluster = cls(axis, _concentration(dimension, 1 - across, across))
+        # On the circle a girdle is a cluster about the other axis.
+        if pole is None or dimension == 2:
+            return cluster
+        along = shares @ (points @ pole) ** 2
+        if along > _FLATTEST * across + NEGLIGIBLE_SPREAD:
+            girdle = cls(pole, _concentration(dimension, along, 1 - along))
+            gain = girdle._log_peak + girdle.kappa * along
+            return girdle if gain > cluster._log_peak - cluster.kappa * across else cluster
         # Two axes always share a plane, and so may embeddings, without being meant as a girdle.
-        is_flat = points.shape[1] == 3 and flat_directions(eigenvalues).any()
-        if is_flat and len(np.unique(np.abs(points[shares > 0] @ frames[0, :, -1]).round(9))) > 2:
+        if dimension == 3 and find_locations(points, axial=True).count > 2:
             raise NoSpreadError(
                 "The axes lie exactly in one plane, so kappa would be infinite. "
                 "Fit their angles within the plane."
             )
-        axes, kappas = watson_parameters(eigenvalues, frames)
-        return cls(axes[0], kappas[0])
+        return cluster

@@ -21,6 +21,7 @@ from spherelearn.models.parametric import (
     FAR_LEVEL,
     RESAMPLES,
     ParametricClassifier,
+    kish_sizes,
     name_classes,
     report_borrowing,
     require_spread,
@@ -150,7 +151,8 @@ class Discriminant(ParametricClassifier):
 
     def _fit_rows(self, rows: Rows) -> None:
         self._check_settings()
-        self.sizes_ = self._count_observations(rows, len(self.classes_))
+        sizes = self._dependent_sizes(rows, len(self.classes_))
+        self.sizes_ = kish_sizes(rows, len(self.classes_)) if sizes is None else sizes
         classes = self._split(rows)
         fits, blurred = self._fit_singly(rows, classes)
         components = {number: ([fit], np.ones(1)) for number, fit in fits.items()}

@@ -138,8 +138,8 @@ class MomentClassifier(FitsSummaries, ParametricClassifier):
 
     def _summary_of(self, rows: Rows, n_classes: int) -> ClassStatistics:
         self._check_settings(rows.points.shape[1])
-        sizes = self._count_observations(rows, n_classes)
-        return replace(self._moments_of(rows, n_classes), sizes=sizes)
+        moments, sizes = self._moments_of(rows, n_classes), self._dependent_sizes(rows, n_classes)
+        return moments if sizes is None else replace(moments, sizes=sizes)
 
     def _moments_of(self, rows: Rows, n_classes: int) -> ClassStatistics:
         return ClassStatistics.of(

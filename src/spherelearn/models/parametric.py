@@ -128,19 +128,19 @@ class ParametricClassifier(DirectionalClassifier):
         self._fit_rows(Rows(points, labels, weights, numbers))
         return self
 
-    def _count_observations(self, rows: Rows, n_classes: int) -> Floats:
-        """How many independent rows of equal weight each class is worth."""
+    def _dependent_sizes(self, rows: Rows, n_classes: int) -> Floats | None:
+        """How many independent rows each class is worth; None if every row is an observation."""
         check_independent(self.independent)
         if not rows.weights.all():
             rows = rows.take(np.flatnonzero(rows.weights))
-        if not len(rows.points):
-            return np.zeros(n_classes)
-        if rows.groups is not None or self.independent == "rows":
-            return _kish_sizes(rows, n_classes)
+        if rows.groups is not None:
+            return kish_sizes(rows, n_classes)
+        if self.independent == "rows" or not len(rows.points):
+            return None
         found = find_observations(
             rows.points, rows.labels, rows.weights, self.is_axial, self.independent
         )
-        return found.sizes(rows.labels, rows.weights, n_classes)
+        return None if found.kind == "rows" else found.sizes(rows.labels, rows.weights, n_classes)
 
     def _log_scores(self, points: Floats) -> Floats:
         with np.errstate(divide="ignore"):
@@ -220,9 +220,10 @@ class ParametricClassifier(DirectionalClassifier):
         require_range("sizes", self._sizes(), 0)
 
 
-def _kish_sizes(rows: Rows, n_classes: int) -> Floats:
+def kish_sizes(rows: Rows, n_classes: int) -> Floats:
     """``(sum w)^2 / sum w^2`` for each class, over its groups or else over its rows."""
-    shares = rows.weights / total_by(rows.labels, rows.weights)[rows.labels]
+    totals = total_by(rows.labels, rows.weights, n_classes)
+    shares = rows.weights / np.where(totals > 0, totals, 1)[rows.labels]
     loads = shares
     if rows.groups is not None:
         cells = encode(rows.groups * n_classes + rows.labels, len(shares))[1]
