@@ -25,7 +25,7 @@ class ClassMixture(Density):
 
     def __init__(self, distributions: Sequence[Distribution], shares: Floats) -> None:
         self.distributions, self.shares = list(distributions), shares
-        self._sets = FittedMixture(self.distributions, shares, 0.0, shares, 1.0, self.dimension)
+        self._sets = FittedMixture(self.distributions, shares, 0.0, 1.0, self.dimension)
 
     def __repr__(self) -> str:
         return f"ClassMixture({self.distributions!r}, shares={self.shares.round(6)!r})"
