@@ -78,8 +78,8 @@ def test_a_failed_fit_leaves_the_model_as_it_was(rng):
 
 
 def test_the_default_budget_follows_the_memory(monkeypatch):
-    monkeypatch.setattr(cluster, "MEMORY_LIMIT", 16e9)
-    for available, expected in [(15e9, 1e9), (2e9, 2e8)]:
+    monkeypatch.setattr(cluster, "MEMORY_LIMIT", 24e9)
+    for available, expected in [(23e9, 1e9), (2e9, 1e8)]:
         state = SimpleNamespace(available=available)
         monkeypatch.setattr(cluster.psutil, "virtual_memory", lambda state=state: state)
         assert cluster.budget(None) == pytest.approx(expected)

@@ -149,7 +149,7 @@ def test_a_worker_without_this_version_is_named(client, data, tmp_path, stand_in
 
 def test_the_default_budget_suits_the_workers(client):
     limit = min(worker["memory_limit"] for worker in client.scheduler_info()["workers"].values())
-    assert 0 < budget(None) <= limit / 16
+    assert 0 < budget(None) <= limit / 23.9
 
 
 def test_mistakes_are_named(data):

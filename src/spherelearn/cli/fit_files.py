@@ -43,6 +43,7 @@ def fit_to_files(
     from spherelearn.dask.survey import Surveyor
     from spherelearn.evaluation.choice import fit_model
     from spherelearn.geometry.coordinates import AXIAL_COORDINATES
+    from spherelearn.tables.annotations import check_classes
     from spherelearn.tables.folders import Layout
     from spherelearn.tables.memory import remember
 
@@ -68,9 +69,14 @@ def fit_to_files(
             f"Read {survey.count:,} rows from {len(files):,} files. {' '.join(layout.description)}"
         )
         if left_out:
-            notify(f"Left out {left_out:,} rows with no direction, label or weight.")
-        sample, (groups, in_sample) = survey.sample, surveyor.dependence(survey)
-        rows: dict[str, Any] = {"y": sample.y, "sample_weight": sample.weights, "groups": groups}
+            notify(
+                f"Left out {left_out:,} rows with no direction, label or weight, or that are "
+                "placeholders or marked as bad."
+            )
+        sample, y = survey.sample, survey.sample.y
+        check_classes(y, layout.label)
+        groups, in_sample = surveyor.dependence(survey)
+        rows: dict[str, Any] = {"y": y, "sample_weight": sample.weights, "groups": groups}
         options: dict[str, Any] = settings | convention | {"independent": in_sample}
         choice = fit_model(X=sample.X, **rows, **options)
         report_sampling(choice.model, survey, memory)

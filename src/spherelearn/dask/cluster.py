@@ -9,8 +9,9 @@ from distributed.system import MEMORY_LIMIT
 
 from spherelearn import __version__
 
-# Fitting rows, merging two summaries and predicting each take up to ten times the rows' own bytes.
-_SHARE_OF_ALL, _SHARE_OF_AVAILABLE = 1 / 16, 1 / 10
+# Choosing and fitting a model takes about 16 times the rows' own bytes. On a worker, merging and
+# predicting take about 10 times, and Dask pauses one that reaches 80% of its limit.
+_SHARE_OF_ALL, _SHARE_OF_AVAILABLE = 1 / 24, 1 / 20
 
 
 def _current_client() -> Any:

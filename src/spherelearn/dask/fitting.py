@@ -99,8 +99,8 @@ def fit(
         The classes, for a classifier.
     sample_weight : Dask array or series, optional
     memory : float, optional
-        The bytes of rows to keep, at ``8 * (d + 2)`` for a row of d components. The default is a
-        sixteenth of the memory of this machine or of a worker's thread, whichever is less.
+        The bytes of rows to keep, at ``8 * (d + 2)`` for a row of d components. The default is
+        1/24 of the memory of this machine or of a worker's thread, whichever is less.
 
     Returns
     -------

@@ -1,37 +1,43 @@
 """Passing between a kernel model's stored rows and the summaries of batches."""
 
-import math
+from abc import abstractmethod
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spherelearn.models.stored_rows import StoredRows, SumSettings, training_rows
+from spherelearn.models.holding_rows import HoldsRows
+from spherelearn.models.stored_rows import StoredRows, training_rows
+from spherelearn.models.summarising import FitsSummaries
 from spherelearn.runtime.arrays import Floats
 from spherelearn.samples.rows import Rows
 from spherelearn.smoothing.kernels import get_kernel
 from spherelearn.smoothing.summary import Recipe, Summary
 
 
-def summarise_rows(
-    rows: Rows,
-    classes: NDArray[Any],
-    settings: SumSettings,
-    kappa: float | Floats | None,
-    memory: float = math.inf,
-) -> Summary:
-    """The summary of a batch: exact at `kappa` or, if that is None, thinned to `memory` bytes."""
-    from spherelearn.summation.fixed_cells import FixedCells
+class SummarisesRows(HoldsRows, FitsSummaries):
+    """A mixin whose summaries are exact if kappa is given, and otherwise thinned rows."""
 
-    settings.check()
-    cells, is_vmf = None, get_kernel(settings.kernel).name == "vmf"
-    if kappa is not None and rows.points.shape[1] <= 3 and is_vmf and settings.tol > 0:
-        cells = FixedCells.for_kappa(np.max(kappa), settings.tol)
-    recipe = Recipe(
-        settings.axial, memory, kappa is None, (cells.level, cells.order) if cells else None
-    )
-    return Summary.of(training_rows(rows.points, rows.labels, rows.weights, None), classes, recipe)
+    @abstractmethod
+    def _fixed_kappa(self) -> float | Floats | None:
+        """The kappa or kappas that the settings give, or None if smoothing is to be chosen."""
+
+    @property
+    def needs_sample(self) -> bool:
+        return self._fixed_kappa() is None
+
+    def summarise(self, rows: Rows, classes: NDArray[Any], memory: float) -> Summary:
+        from spherelearn.summation.fixed_cells import FixedCells
+
+        self._check_settings()
+        settings, kappa = self._sum_settings(), self._fixed_kappa()
+        cells, is_vmf = None, get_kernel(settings.kernel).name == "vmf"
+        if kappa is not None and rows.points.shape[1] <= 3 and is_vmf and settings.tol > 0:
+            cells = FixedCells.for_kappa(np.max(kappa), settings.tol)
+        grids = None if cells is None else (cells.level, cells.order)
+        counted = training_rows(rows.points, rows.labels, rows.weights, None)
+        return Summary.of(counted, classes, Recipe(settings.axial, memory, kappa is None, grids))
 
 
 def with_earlier_rows(batch: Summary, stored: StoredRows, classes: NDArray[Any]) -> Summary:

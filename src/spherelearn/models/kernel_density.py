@@ -4,17 +4,16 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from spherelearn.distributions.von_mises_fisher import scatter_around
 from spherelearn.geometry.coordinates import Coordinates, from_points
 from spherelearn.geometry.widths import Width
 from spherelearn.models.base import DirectionalDensity, KernelWidth, all_or_nothing
-from spherelearn.models.holding_rows import HoldsRows, with_stored_rows
+from spherelearn.models.holding_rows import with_stored_rows
 from spherelearn.models.kappa_setting import Kappa, fixed_kappa, needs_fixed_kappa, require_kappas
-from spherelearn.models.kernel_batches import store_summary, summarise_rows, with_earlier_rows
+from spherelearn.models.kernel_batches import SummarisesRows, store_summary, with_earlier_rows
 from spherelearn.models.stored_rows import StoredRows, SumSettings, training_rows
-from spherelearn.models.summarising import FitsSummaries
 from spherelearn.runtime.arrays import Booleans, Floats
 from spherelearn.samples.checks import check_weights
 from spherelearn.samples.holding_out import hold_out
@@ -31,7 +30,7 @@ def _one_factor(weights: Floats) -> Floats:
     return np.array([1 / np.sum(weights)])
 
 
-class KernelDensity(HoldsRows, FitsSummaries, DirectionalDensity):
+class KernelDensity(SummarisesRows, DirectionalDensity):
     """The mean of kernels centred on the rows, as a density with respect to surface area.
 
     Parameters
@@ -134,13 +133,6 @@ class KernelDensity(HoldsRows, FitsSummaries, DirectionalDensity):
         if not is_first:
             summary = with_earlier_rows(summary, self.rows_, classes)
         return self.fit_summary(summary)
-
-    @property
-    def needs_sample(self) -> bool:
-        return self._fixed_kappa() is None
-
-    def summarise(self, rows: Rows, classes: NDArray[Any], memory: float) -> Summary:
-        return summarise_rows(rows, classes, self._sum_settings(), self._fixed_kappa(), memory)
 
     @all_or_nothing
     def fit_summary(self, summary: Summary) -> Self:

@@ -5,17 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from spherelearn.geometry.coordinates import from_points
 from spherelearn.models.base import Batch, DirectionalClassifier, all_or_nothing, require_shape
-from spherelearn.models.holding_rows import HoldsRows, with_stored_rows
-from spherelearn.models.kernel_batches import store_summary, summarise_rows
+from spherelearn.models.holding_rows import with_stored_rows
+from spherelearn.models.kernel_batches import SummarisesRows, store_summary
 from spherelearn.models.kernel_density import KernelDensity
 from spherelearn.models.probing import rows_of
 from spherelearn.models.schema import SavedState, Schema
 from spherelearn.models.stored_rows import Selection, training_rows
-from spherelearn.models.summarising import FitsSummaries
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.holding_out import hold_out
 from spherelearn.samples.rows import Rows
@@ -38,7 +37,7 @@ def classifier_schema(class_factors: Callable[[Floats, Floats], Floats]) -> Sche
     )
 
 
-class SmoothingClassifier(HoldsRows, FitsSummaries, DirectionalClassifier):
+class SmoothingClassifier(SummarisesRows, DirectionalClassifier):
     """A classifier whose sums carry the priors, so that `tol` applies to its probabilities.
 
     Attributes
@@ -51,10 +50,6 @@ class SmoothingClassifier(HoldsRows, FitsSummaries, DirectionalClassifier):
 
     class_sizes_: Floats
     counts_: Floats | None
-
-    @abstractmethod
-    def _fixed_kappa(self) -> float | Floats | None:
-        """The kappa or kappas that the settings give, or None if smoothing is to be chosen."""
 
     @abstractmethod
     def _proba_over(self, smoother: Smoother, points: Floats, groups: Integers | None) -> Floats:
@@ -81,13 +76,6 @@ class SmoothingClassifier(HoldsRows, FitsSummaries, DirectionalClassifier):
         sample = hold_out(rows, self.is_axial, independent=self.independent)
         self.counts_ = observation_counts(sample)
         return self._hold(sample, class_factors)
-
-    @property
-    def needs_sample(self) -> bool:
-        return self._fixed_kappa() is None
-
-    def summarise(self, rows: Rows, classes: NDArray[Any], memory: float) -> Summary:
-        return summarise_rows(rows, classes, self._sum_settings(), self._fixed_kappa(), memory)
 
     @all_or_nothing
     def fit_summary(self, summary: Summary) -> Self:
