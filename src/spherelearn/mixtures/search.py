@@ -1,5 +1,6 @@
 """Finding sets: their number, their family, and whether there is a background."""
 
+import logging
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -132,7 +133,12 @@ class _Search:
         count = min(_FIRST_COUNT, most)
         while True:
             path = self.path(start(shape, evidence, count, background))
-            if count == most or 3 * len(max(path, key=self.rank)) < 2 * count:
+            is_enough = 3 * len(max(path, key=self.rank)) < 2 * count
+            if not is_enough and count == most < room and self.distinct:
+                logging.getLogger("spherelearn").info(
+                    "The search starts from %d sets, and these rows may hold more.", most
+                )
+            if is_enough or count == most:
                 return path
             count = min(2 * count, most)
 
@@ -151,7 +157,11 @@ class _Search:
             bare = improve(rivals[0].with_background(0), self.evidence, 4)
             if self.merit(bare) > self.merit(rivals[0]) - self.price(bare):
                 rivals.append(_converge(bare, self.evidence))
-        return max(rivals, key=self.rank)
+        best = max(rivals, key=self.rank)
+        if self.rank(best)[0]:
+            return best
+        # A set became doubtful on the way, so either it goes or the EM stops short.
+        return max(sets, self.polish(max(self.path(best)[1:], key=self.rank)), key=self.rank)
 
     def resolve_girdles(self, best: Sets, finalists: list[Sets]) -> Sets:
         """A girdle is a cheap stand-in for a row of sets, so those need less evidence to win."""
@@ -162,7 +172,7 @@ class _Search:
         further = len(rival) * self.price(rival) - len(best) * self.price(best)
         needed = max(further, 0) * _PRICE_AGAINST_A_GIRDLE / self.parameter_price
         is_better = rival.log_likelihood - best.log_likelihood > needed
-        return rival if is_better and self.rank(rival)[0] else best
+        return rival if is_better else best
 
     def best(self) -> Sets | None:
         """The best mixture, or None if the background alone is better."""
@@ -184,7 +194,7 @@ class _Search:
         best = self.polish(finalists[0])
         for sets in finalists[1:]:
             # Polishing seldom gains more than a set costs.
-            if self.merit(sets) + self.price(sets) > self.merit(best) or not self.rank(best)[0]:
+            if self.merit(sets) + self.price(sets) > self.merit(best):
                 best = max(best, self.polish(sets), key=self.rank)
         if self.distinct and self.n_sets is None and _has_girdle(best):
             best = self.resolve_girdles(best, finalists)

@@ -5,13 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtri
 
+from spherelearn.distributions.base import Distribution
 from spherelearn.distributions.concentration import concentrations_for
 from spherelearn.geometry.transport import frame_at
+from spherelearn.mixtures.em import SMALLEST_LOG
 from spherelearn.mixtures.evidence import SMALLEST_VARIANCE, Evidence
 from spherelearn.mixtures.fitted import FittedMixture
+from spherelearn.mixtures.weighing import WeighedRows
 from spherelearn.runtime.arrays import Floats
 
 _LEVEL = 0.95
+_ROWS_TO_MEASURE_OVERLAP = 16_384
+_RIDGE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -42,26 +47,29 @@ class SetSummary:
     cone: float | None
 
 
-def summarise_sets(mixture: FittedMixture, evidence: Evidence) -> list[SetSummary]:
+def summarise_sets(mixture: FittedMixture, rows: WeighedRows) -> list[SetSummary]:
     """Describe each set from the rows that it was fitted to, each weighted by its membership."""
-    memberships = mixture.memberships_at(evidence.points).sets
-    return [
-        _summarise(float(share), part.mean, own, evidence)
-        for share, part, own in zip(
-            mixture.shares, mixture.distributions, memberships, strict=False
-        )
-    ]
+    evidence, summaries = rows.whole, []
+    log_densities = mixture.log_density_at(evidence.points)
+    inflations = _inflations(mixture, rows.at_most(_ROWS_TO_MEASURE_OVERLAP))
+    for share, part, inflation in zip(
+        mixture.shares, mixture.distributions, inflations, strict=True
+    ):
+        memberships = share * np.exp(part.log_density_at(evidence.points) - log_densities)
+        summaries.append(_summarise(float(share), part.mean, memberships, inflation, evidence))
+    return summaries
 
 
-def _summarise(share: float, mean: Floats, memberships: Floats, evidence: Evidence) -> SetSummary:
+def _summarise(
+    share: float, mean: Floats, memberships: Floats, inflation: float, evidence: Evidence
+) -> SetSummary:
     points, q = evidence.points, evidence.dimension - 1
-    masses = memberships * evidence.counts
+    masses = (memberships + np.exp(SMALLEST_LOG)) * evidence.counts
     shares = masses / masses.sum()
     cosines = points @ mean
-    ends = np.copysign(1, cosines) if evidence.axial else 1.0
-    angles = np.arccos(np.clip(cosines * ends, -1, 1))
-    spread = max(shares @ (1 - cosines * ends), SMALLEST_VARIANCE)
-    kappa = concentrations_for(q + 1, np.array([1 - spread]), np.array([spread]))[0]
+    turned = np.abs(cosines) if evidence.axial else cosines
+    angles = np.arccos(np.clip(turned, -1, 1))
+    spread = np.clip([shares @ (1 - turned)], SMALLEST_VARIANCE, 1)
 
     # The squared sine of each row's offset, along the major axis if there is one.
     squares, major_axis, variances = np.sin(angles) ** 2 / q, None, [shares @ angles**2 / q]
@@ -72,33 +80,63 @@ def _summarise(share: float, mean: Floats, memberships: Floats, evidence: Eviden
         values, turn = np.linalg.eigh((arcs.T * shares) @ arcs)
         squares, major_axis = (offsets @ turn[:, 1]) ** 2, tangents @ turn[:, 1]
         variances = np.maximum(values[::-1], 0).tolist()
-    pulls, stiffness = squares, shares @ cosines
+    # A sandwich estimate: the rows pull on the mean, and the likelihood's curvature resists.
+    pull, stiffness = shares @ squares, shares @ cosines
     if evidence.axial:
-        pulls, stiffness = squares * cosines**2, shares @ (cosines**2 - squares)
-    size = masses.sum() / (shares @ evidence.loads)
+        pull, stiffness = shares @ (squares * cosines**2), shares @ (cosines**2 - squares)
+    spare, cone = masses.sum() / (shares @ evidence.loads) - 1, None
+    if spare > 1 - 1e-9 and stiffness > 0:
+        squared_sine = q * fdtri(q, q * spare, _LEVEL) * inflation * pull / spare / stiffness**2
+        cone = float(np.degrees(np.arcsin(np.sqrt(squared_sine)))) if squared_sine < 1 else None
     return SetSummary(
         share,
         mean,
-        float(kappa),
+        float(concentrations_for(q + 1, 1 - spread, spread)[0]),
         tuple(np.degrees(np.sqrt(variances)).tolist()),
         major_axis,
-        _cone(shares * pulls, memberships, float(stiffness), size, q),
+        cone,
     )
 
 
-def _cone(
-    pulls: Floats, memberships: Floats, stiffness: float, size: float, q: int
-) -> float | None:
-    """A sandwich estimate, widened for rows whose set is in doubt (Louis 1982).
+def _scores(part: Distribution, evidence: Evidence) -> Floats:
+    """Functions that span the derivatives of a set's log density, with those in its mean first."""
+    *offsets, cosines = frame_at(part.mean).T @ evidence.points.T
+    pulls = [offset * cosines if evidence.axial else offset for offset in offsets]
+    scores = [*pulls, np.ones(len(cosines)), 1 - cosines ** (1 + evidence.axial)]
+    if part.count_parameters(evidence.dimension) > evidence.dimension:
+        scores += [offsets[0] * offsets[1], offsets[0] ** 2 - offsets[1] ** 2]
+    return np.array(scores)
 
-    `pulls` are the terms of the mean squared pull of a row on the mean, which `stiffness` resists.
+
+def _covariance(scores: Floats, weights: Floats) -> Floats:
+    """The inverse of the information, as the outer products of the scores estimate it."""
+    information = (scores * weights) @ scores.T
+    scales = np.sqrt(np.maximum(information.diagonal(), 1e-100))
+    scales = np.outer(scales, scales)
+    return np.asarray(np.linalg.inv(information / scales + _RIDGE * np.eye(len(scales))) / scales)
+
+
+def _inflations(mixture: FittedMixture, evidence: Evidence) -> list[float]:
+    """How many times larger the variance of each mean is than if every row's set were known.
+
+    In more than three dimensions sets hardly overlap, so this is taken as one.
     """
-    if stiffness <= 0 or not pulls.any():
-        return None
-    certainty = pulls @ memberships / pulls.sum()
-    # Once for the information that is missing, and once for the errors of the set's neighbours.
-    spare = size * certainty**2 - 1
-    if spare < 1:
-        return None
-    squared_sine = q * fdtri(q, q * spare, _LEVEL) * pulls.sum() / spare / stiffness**2
-    return float(np.degrees(np.arcsin(np.sqrt(squared_sine)))) if squared_sine < 1 else None
+    count, q = len(mixture.shares), evidence.dimension - 1
+    if q > 2 or not count:
+        return [1.0] * count
+    memberships = mixture.memberships_at(evidence.points).sets
+    scores = [_scores(part, evidence) for part in mixture.distributions]
+    mixed = [own * share for own, share in zip(scores, memberships, strict=False)]
+    unlabelled = _covariance(np.vstack([*mixed, *memberships[count:]]), evidence.counts)
+    inflations = []
+    for number, own in enumerate(scores):
+        pulls = slice(number * len(own), number * len(own) + q)
+        labelled = _covariance(own, memberships[number] * evidence.counts)[:q, :q]
+        # A change in a pull's coefficient moves the mean by the set's variance along that pull.
+        variances = (own[:q] * memberships[number] * evidence.counts) @ own[:q].T
+        wide, narrow = (
+            np.linalg.eigvalsh(variances @ block @ variances)[-1]
+            for block in (unlabelled[pulls, pulls], labelled)
+        )
+        inflations.append(max(wide / narrow, 1.0) if narrow > 0 else 1.0)
+    return inflations

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from spherelearn.distributions.base import Distribution
 from spherelearn.distributions.normaliser import log_sphere_area
 from spherelearn.geometry.coordinates import Coordinates
+from spherelearn.mixtures import UNASSIGNED
 from spherelearn.mixtures.fitted import FittedMixture
 from spherelearn.mixtures.search import MOST_SETS, find_sets_in
 from spherelearn.mixtures.summary import SetSummary, summarise_sets
@@ -24,7 +25,7 @@ from spherelearn.models.base import (
     require_shape,
 )
 from spherelearn.models.catalogue import public_class
-from spherelearn.models.set_classifier import UNASSIGNED, SetClassifier
+from spherelearn.models.set_classifier import SetClassifier
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.runtime.threads import thread_count
 from spherelearn.samples.checks import check_weights
@@ -268,7 +269,7 @@ class Mixture(DirectionalDensity):
         points = self._query_points(X)
         weights = check_weights(sample_weight, len(points))
         rows = weigh_rows(points, weights, self.is_axial, self.independent)
-        return summarise_sets(self._mixture(), rows.whole)
+        return summarise_sets(self._mixture(), rows)
 
     def log_density_at(self, points: Floats) -> Floats:
         return self._mixture().log_density_at(points)

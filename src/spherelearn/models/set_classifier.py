@@ -17,8 +17,6 @@ from spherelearn.models.base import (
 )
 from spherelearn.runtime.arrays import Booleans, Floats, Seed
 
-UNASSIGNED = "unassigned"
-
 
 class SetClassifier(DirectionalClassifier):
     """Its classes are the sets and, last, the rows that fit none. It is never saved."""

@@ -8,9 +8,20 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from spherelearn.mixtures import UNASSIGNED
 from spherelearn.plot.figures import MAP_SIZE, given_or_new
 from spherelearn.plot.raster import Evaluate, Pixels, survey
-from spherelearn.plot.style import HALO, INK, PALETTE, SMALL, Order, literal, share_colours, shorten
+from spherelearn.plot.style import (
+    GREY,
+    HALO,
+    INK,
+    PALETTE,
+    SMALL,
+    Order,
+    literal,
+    share_colours,
+    shorten,
+)
 from spherelearn.plot.views import Subject, choose_view
 from spherelearn.plot.views.base import View
 from spherelearn.runtime.arrays import Floats, Integers
@@ -105,8 +116,12 @@ class Canvas(Artist):
         if not self._styles and len(names) > len(PALETTE):
             numbers = share_colours(len(names), neighbours()).tolist()
             self._styles = dict(zip(names, numbers, strict=True))
+        if UNASSIGNED in names:
+            self._styles[UNASSIGNED] = GREY
         for name in names:
-            self._styles.setdefault(name, len(self._styles) % len(PALETTE))
+            if name not in self._styles:
+                free = (k for k in range(len(PALETTE)) if k not in self._styles.values())
+                self._styles[name] = next(free, len(self._styles) % len(PALETTE))
         return np.array([self._styles[name] for name in names])
 
     def key_classes(self, classes: Collection[Any], handles: Sequence[Artist], over: bool) -> None:

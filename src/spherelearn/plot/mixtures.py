@@ -56,11 +56,12 @@ def sets(
     if not model.n_components_:
         draw_rows(canvas, subject, weights=weights)
         return canvas.ax
-    if not isinstance(canvas.view, Shadow):
-        contours(model.as_mapped().without_unassigned(), ax=canvas.ax)
     draw_rows(
         canvas, subject, names if labels.min() < 0 else names[:-1], labels % len(names), weights
     )
+    if isinstance(canvas.view, Shadow):  # In many dimensions a mean lies far from all its rows.
+        return canvas.ax
+    contours(model.as_mapped().without_unassigned(), ax=canvas.ax)
     summaries = zip(names, model.summarise(X, weights), strict=False)
     means = [_Mean(name, summary.mean, summary.cone) for name, summary in summaries]
     draw_means(canvas, means, model.is_axial)

@@ -20,6 +20,7 @@ SMALL, MEDIUM = 8, 9
 # Okabe and Ito's colours, and some of Paul Tol's. The first differ in hue, so they survive fading.
 _COLOURS = "#0072B2 #D55E00 #009E73 #E6C300 #CC79A7 #332288 #777777 #56B4E9 #882255 #999933"
 PALETTE: Floats = to_rgba_array(_COLOURS.split())[:, :3]
+GREY = 6  # Its number in the palette.
 MARKERS = "os^DvP<X>p"
 # For text over a picture. Snapping to pixels would thicken letters made of straight strokes.
 HALO: list[patheffects.AbstractPathEffect] = [
