@@ -74,15 +74,21 @@ def planes():
     X = sl.read_table(folder / "unlabelled" / "tsanfleuron_planes.csv").X
     points = from_planes(*X.T)
     same = (np.abs(points @ points.T) > 1 - 1e-12).argmax(axis=1)
-    ours, peers = 0.0, dict.fromkeys(range(2, 7), 0.0)
+    ours, matched, peers = 0.0, 0.0, dict.fromkeys(range(2, 7), 0.0)
     for train, test in GroupKFold(10, shuffle=True, random_state=0).split(X, groups=same):
-        ours += sl.Mixture(coordinates="planes").fit(X[train]).score(X[test]) / len(X)
+        model = sl.Mixture(coordinates="planes").fit(X[train])
+        ours += model.score(X[test]) / len(X)
         for count in peers:
             peer = _kmeans_with_watson(points[train], count)
-            peers[count] += peer.log_density_at(points[test]).sum() / len(X)
+            score = peer.log_density_at(points[test]).sum() / len(X)
+            peers[count] += score
+            matched += score * (count == max(model.n_components_, 2))
+    check("Tsanfleuron: held-out likelihood over k-means, as many sets", ours - matched, at_least=0)
     detail = f"ours {ours:.3f}; " + ", ".join(f"{k} sets {v:.3f}" for k, v in peers.items())
     gain = ours - max(peers.values())
-    check("Tsanfleuron: held-out likelihood over the best k-means", gain, at_least=0, detail=detail)
+    check(
+        "Tsanfleuron: held-out likelihood over k-means at its best", gain, at_least=0, detail=detail
+    )
 
 
 def sphere():

@@ -51,6 +51,17 @@ def test_the_likelihood_is_that_of_the_distributions_and_never_falls(family, dim
     assert likelihoods == sorted(likelihoods)
 
 
+def test_cones_widen_as_sets_overlap(rng):
+    def cones(apart):
+        X = np.append(rng.normal(0, 10, 2000), rng.normal(apart, 10, 2000))
+        model = sl.Mixture(2, background=False, coordinates="angle").fit(X)
+        return np.array([found.cone for found in model.summarise(X)])
+
+    alone = 1.96 * 10 / np.sqrt(2000)
+    assert_allclose(cones(120), alone, rtol=0.05)
+    assert (cones(25) > 2 * alone).all()
+
+
 def test_kent_densities_integrate_to_one(rng):
     frame = np.linalg.qr(rng.normal(size=(3, 3)))[0]
     truth, shape = sl.Kent(30, 10, frame), shape_for(sl.Kent)

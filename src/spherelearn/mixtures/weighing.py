@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spherelearn.distributions.base import NoSpreadError
 from spherelearn.mixtures.evidence import SMALLEST_VARIANCE, Evidence
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.checks import total_by
@@ -55,6 +56,8 @@ def weigh_rows(
 ) -> WeighedRows:
     """Merge the copies among unit rows with checked weights, and count their observations."""
     if not (present := weights > _LIGHTEST * weights.max()).all():
+        if present.sum() == 1 < len(present):
+            raise NoSpreadError("One row has all of the weight, so there are no sets to find.")
         points, weights = points[present], weights[present]
     found = find_observations(points, None, weights, axial, independent)
     locations, weights = found.locations, weights / weights.max()

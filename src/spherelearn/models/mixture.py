@@ -24,23 +24,13 @@ from spherelearn.models.base import (
     require_range,
     require_shape,
 )
-from spherelearn.models.catalogue import public_class
+from spherelearn.models.catalogue import FAMILIES, public_class
 from spherelearn.models.set_classifier import SetClassifier
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.runtime.threads import thread_count
 from spherelearn.samples.checks import check_weights
 from spherelearn.samples.independence import Independence, Independent
 
-FAMILIES = {
-    "fisher": "VonMisesFisher",
-    "kent": "Kent",
-    "watson": "Watson",
-    "bingham": "Bingham",
-    "esag": "ESAG",
-    "cauchy": "SphericalCauchy",
-    "poisson": "PoissonKernel",
-    "purkayastha": "Purkayastha",
-}
 # By Markov's inequality, at most one sample in this many from the model has a row that is far.
 _SAMPLES_TO_A_FALSE_ALARM = 100
 
