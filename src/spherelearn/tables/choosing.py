@@ -19,7 +19,7 @@ from spherelearn.tables.columns import FLOW, KINDS, Request, Selection, find_col
 from spherelearn.tables.names import PLAIN, named_like, partners, plainly
 from spherelearn.tables.pairs import holds_pairs, is_order_known
 
-_HALVES = ("lat", "lon", "colat", "ra", "dip", "plunge", "inc")
+_HALVES = ("lat", "lon", "colat", "dip", "plunge", "inc")
 _DISTINCT_VALUES_SEEN = 50
 
 
@@ -125,6 +125,7 @@ def _refuse_part_of_a_direction(
     is_vector = bool(best) and not best[0].roles
     problem = None if is_vector else _second_angle(cells, free) or _unread_position(cells, free)
     halves = [name for role in _HALVES for name in plainly(role, free)]
+    halves += named_like(conventions.LONE_RIGHT_ASCENSION, free)
     if halves and not problem:
         problem = (
             f"Found no partner for {quoted(halves[0])} among {listed(cells.names)}. "

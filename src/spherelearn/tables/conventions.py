@@ -54,6 +54,7 @@ EMBEDDING = r".*embeddings?|emb|vector"
 POSITION_CELL = (
     r"coord(?:inate)?s?|(?:the)?geom(?:etry)?|wkt|(?:geo)?(?:point|location)|position|gps|iso6709"
 )
+LONE_RIGHT_ASCENSION = r"ra(?:deg|j2000|icrs)?|rightascension"
 OTHER_POSITION = r"coord(?:inate)?s?|(?:the)?geom(?:etry)?|wk[tb]|mgrs|geohash|(?:os)?gridref\w*"
 
 # East and north components of a flow. Whatever ``(.*)`` matches must be the same in both.
@@ -170,10 +171,10 @@ LOGGER_PROCESSING = r"smp|avg|wvc|tot|std|max|min"
 
 # Columns that hold a part of an angle. ``{}`` stands for the angle's name, less its unit.
 UNIT_ENDING = r"(?:deg(?:rees?)?|d|hours?|hrs?|hh|h)$"
-MINUTES = r"{}(?:m|mm|mn|mi|mins?|minutes?)"
-SECONDS = r"{}(?:s|ss|secs?|seconds?)"
-SIGN = r"{}sign|sign{}|sign"
-SIDE = r"{}(?:hem|hemi|hemisphere|ref|dir|direction|card|cardinal|ind|indicator|ns|ew)"
+MINUTES = r"{}(?:m|mm|mn|mi|mins?|minut[eoi][sn]?)"
+SECONDS = r"{}(?:s|ss|secs?|se[cgk][ou]nd[eo]?[sn]?)"
+SIGN = r"{0}sign|sign{0}"
+SIDE = r"{}(?:h|hem|hemi|hemisphere|ref|dir|direction|card|cardinal|ind|indicator|ns|ew)"
 ANY_SIDE = r"hem|hemi|hemisphere|hemisferio|ns|ew|we|nors|eorw|northsouth|eastwest|nsindicator"
 
 # A bearing means nothing where its speed is zero: (bearing, speed), most particular first.
@@ -184,7 +185,7 @@ SPEEDS = (
     (rf"(.*?)(?:direction|dir|bearing|heading){REMARK}", rf"(.*?){_SPEED}"),
     (r"(.*)(?:direction|dir)(.+)", r"(.*)(?:speed|spd)(.+)"),
     (r"wd(.*)", r"ws(.*)"),
-    (rf"{WIND}|dir|direction", rf"(?:wind|w)?{_SPEED}|ws|sknt|sped|ff|fh"),
+    (rf"{WIND}|dir|direction", rf"(?:wind|w)?{_SPEED}|ws\w*|sknt|sped|ff|fh"),
     (r"(?:gps)?(?:heading|course|cog|bearing)\w*", rf"(?:ground|gps)?{_SPEED}|sog"),
 )
 

@@ -10,12 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spherelearn.tables import conventions
-from spherelearn.tables.angles import Angles, is_no_value
+from spherelearn.tables.angles import Angles, is_no_value, numbers_among
 from spherelearn.tables.cells import Batch, CellError, Cells, as_text, by_value, listed, quoted
 from spherelearn.tables.names import named_like, squashed, stem
 
 _LETTERS = {"lat": "ns", "lon": "ew", "dec": "ns"}
 _SIGNS = {"+": 1.0, "+1": 1.0, "1": 1.0, "-": -1.0, "−": -1.0, "-1": -1.0, "": 0.0}
+# A fraction that is zero, or a whole cell that stands for no value.
+_NOTHING = r"(?i)[.,]0*\s*$|^\s*(?:n/?a|nan|null)\s*$"
 _HALF_DAYS = {"am": 0.0, "pm": 12.0}
 
 
@@ -53,7 +55,7 @@ class Parts:
         if not self.fractions:
             return whole
         whole, *parts = (
-            pc.replace_substring_regex(as_text(cells).fill_null(""), r"[.,]0*\s*$", "")
+            pc.replace_substring_regex(as_text(cells).fill_null(""), _NOTHING, "")
             for cells in (whole, *map(batch.column, self.fractions))
         )
         if len(parts) > 1:  # Seconds after empty minutes must not be taken for minutes.
@@ -97,6 +99,12 @@ def _base(name: str) -> str:
     return re.sub(conventions.UNIT_ENDING, "", stem(name))
 
 
+def _spellings(role: str, name: str) -> str:
+    """A pattern for the `_base` of a name, since `lat_min` may stand beside `latitude_deg`."""
+    words = f"(?:{'|'.join(conventions.ALIASES.get(role, [role]))})"
+    return f"(?:{re.sub(words, words, _base(name), count=1)})"
+
+
 def _nearest(name: str, found: Sequence[str], names: Sequence[str]) -> list[str]:
     """The first of `found` after `name`, or else the first before it."""
     return sorted(found, key=lambda other: (names.index(other) - names.index(name)) % len(names))[
@@ -109,12 +117,12 @@ def _following(name: str, names: Sequence[str]) -> Sequence[str]:
 
 
 def _fractions(role: str, name: str, names: Sequence[str]) -> list[str]:
-    base, others = _base(name), [other for other in names if other != name]
+    base, others = _spellings(role, name), [other for other in names if other != name]
     if named_like(f"{base}max", names):  # Then `lat_min` is a minimum.
         return []
     if role == "time":
-        base = f"(?:{re.sub('time|hour|ofday|utc|local', '', base)}|{base})"
-    elif role not in ("lat", "lon", "ra", "dec") and base == stem(name):
+        base = f"(?:{re.sub('time|hour|ofday|utc|local', '', _base(name))}|{base})"
+    elif role not in ("lat", "lon", "ra", "dec") and "deg" not in stem(name):
         return []
     found, last = [], name
     for pattern in (conventions.MINUTES, conventions.SECONDS):
@@ -122,7 +130,7 @@ def _fractions(role: str, name: str, names: Sequence[str]) -> list[str]:
         near = _following(last, names)
         named = named_like(pattern.format(base), others)
         named = [other for other in named if len(stem(other)) > 2 or other in near]
-        if not named and (last != name or _base(name) != stem(name)):
+        if not named and (last != name or role == "time" or _base(name) != stem(name)):
             named = named_like(pattern.format("") + r"\d?", near)
         if not named:
             break
@@ -131,17 +139,17 @@ def _fractions(role: str, name: str, names: Sequence[str]) -> list[str]:
     return found
 
 
-def _signs(name: str, names: Sequence[str]) -> list[str]:
-    base = _base(name)
-    catalogue = [other for other in names if other.endswith("-") and stem(other) == base]
-    return catalogue + named_like(conventions.SIGN.format(base, base), names)
+def _signs(role: str, name: str, names: Sequence[str]) -> list[str]:
+    catalogue = [other for other in names if other.endswith("-") and stem(other) == _base(name)]
+    return catalogue + named_like(conventions.SIGN.format(_spellings(role, name)), names)
 
 
 def named_parts(role: str, name: str, names: Sequence[str]) -> list[str]:
     """Every other column whose name says that it may hold a part of this angle."""
     found = _fractions(role, name, names)
     if role in _LETTERS:
-        found += _signs(name, names) + named_like(conventions.SIDE.format(_base(name)), names)
+        found += _signs(role, name, names)
+        found += named_like(conventions.SIDE.format(_spellings(role, name)), names)
     return [other for other in found if other != name]
 
 
@@ -160,33 +168,36 @@ def _matches(cells: Cells, name: str, pattern: str) -> pa.Array:
 
 def _find_side(role: str, name: str, cells: Cells, is_flanked: bool) -> tuple[str | None, str]:
     names, letters = [other for other in cells.names if other != name], _LETTERS[role]
-    for other in _signs(name, names):
+    # Anywhere but just before its degrees, a column called "sign" is that of something else.
+    before = named_like("sign", cells.names[: cells.names.index(name)][-1:])
+    for other in _signs(role, name, names) + (before if role == "dec" else []):
         if _holds(cells, other, partial(_side, "+-")) is not False:
             return other, "+-"
-    for other in named_like(f"{conventions.SIDE.format(_base(name))}|{letters}", names):
+    for other in named_like(f"{conventions.SIDE.format(_spellings(role, name))}|{letters}", names):
         if _holds(cells, other, partial(_side, letters)) is not False:
             return other, letters
     loose = [*(_following(name, cells.names) if is_flanked else ())]
     loose += named_like(conventions.ANY_SIDE, names) if role != "dec" else []
     for other in loose:
-        # Beside signed numbers, a column with a loose name only describes them.
+        # Beside numbers that show their own side, a column with a loose name only describes them.
         if _holds(cells, other, partial(_side, letters)):
-            return (None, "") if _matches(cells, name, r"^\s*[-−]").true_count else (other, letters)
+            numbers = numbers_among(cells.sample.column(name))
+            shows_side = (numbers < 0) & (numbers >= -180) | (numbers > 180) & (numbers <= 360)
+            return (None, "") if shows_side.any() else (other, letters)
     return None, ""
 
 
 def is_flanked(roles: Sequence[str], names: Sequence[str], cells: Cells) -> bool:
-    """Whether a latitude is followed by N or S, and its longitude by E or W, under any name."""
-    if tuple(roles) != ("lat", "lon"):
+    """Whether their places show the columns after a latitude and longitude to be hemispheres.
+
+    N or S must lie between the two, or else E or W must follow the longitude as well.
+    """
+    after = [next(iter(_following(name, cells.names)), None) for name in names]
+    if tuple(roles) != ("lat", "lon") or after[0] is None or set(after) & set(names):
         return False
-    after = [other for name in names for other in _following(name, cells.names)]
-    return (
-        len(after) == 2
-        and not set(after) & set(names)
-        and all(
-            _holds(cells, other, partial(_side, _LETTERS[role]))
-            for role, other in zip(roles, after, strict=True)
-        )
+    return bool(_holds(cells, after[0], partial(_side, "ns"))) and (
+        names[1] in _following(after[0], cells.names)
+        or (after[1] is not None and bool(_holds(cells, after[1], partial(_side, "ew"))))
     )
 
 

@@ -168,7 +168,10 @@ def read_table(
 
     Examples
     --------
-    >>> table = read_table("quakes.csv", label="zone", where="depth<70")  # doctest: +SKIP
+    >>> from importlib.resources import files
+    >>> table = read_table(files("spherelearn.datasets") / "mcmurdo.csv", where="inc<0")
+    >>> table.coordinates, bool(table.X[:, 1].max() < 0)
+    ('decinc', True)
     """
     beside = label if _names_a_file(source, label) else None
     by_area = weight == "area"

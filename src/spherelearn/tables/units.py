@@ -17,7 +17,7 @@ _LARGEST_RADIANS = 6.2832
 _MINUTES_IN_A_DAY = 1440
 # So many counts of minutes would not all end in 00 to 59 by chance.
 _TELLING_VALUES = 20
-_NMEA_DIGITS = {"lat": 4, "lon": 5}
+_NMEA_DEGREE_DIGITS = {"lat": "2", "lon": "1,3"}
 
 
 def heading(cells: Cells, name: str) -> str:
@@ -46,7 +46,7 @@ def _is_nmea(cells: Cells, selection: Selection) -> bool:
     if selection.roles != ("lat", "lon"):
         return False
     for role, name in zip(selection.roles, selection.names, strict=True):
-        form = rf"^\s*\d{{{_NMEA_DIGITS[role] - 2}}}[0-5]\d\.\d+\s*$"
+        form = rf"^\s*\d{{{_NMEA_DEGREE_DIGITS[role]}}}[0-5]\d\.\d+\s*$"
         found = pc.match_substring_regex(as_text(cells.sample.column(name)), form)
         if found.true_count <= found.false_count:
             return False
@@ -77,6 +77,8 @@ def declared_unit(
     given = UNIT_NAMED.get(request.unit or "")
     if given and (not given.roles or role in given.roles):
         return given
+    if cells.geography and selection == cells.preferred:
+        return UNIT_NAMED["degrees"]
     found = unit_in(heading(cells, name), role) or UNIT_NAMED.get(cells.unit or "")
     if role == "time" and found in (None, UNIT_NAMED["hours"]):
         found = _packed_time(cells, name) or found

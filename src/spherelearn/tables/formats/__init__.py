@@ -80,7 +80,7 @@ def _reader_of(source: Source) -> Reader:
     for signature, reader in _BY_SIGNATURE.items():
         if source.signature.startswith(signature):
             return reader
-    with source.open_text() as text:
+    with source.path.open(encoding=source.encoding) as text:
         opening = text.read(_OPENING_CHARACTERS)
     if source.members or opening.count("\0", 0, 1024) > len(opening[:1024]) / 4:
         raise ValueError("The file is not a table in a known format. Save it as CSV in UTF-8.")

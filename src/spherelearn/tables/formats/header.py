@@ -16,6 +16,7 @@ from spherelearn.tables.names import unit_in
 _MOST_NUMERIC_ROWS_ABOVE_HEADER = 30
 _RULE = re.compile(r"[-=_+:| ]*")
 _NUMERIC_UNIT = re.compile(r"\s*(?:1\s*$|1e-?\d|0\.0*1\b|1/|10[*^+'s-]|\d+ ?[a-zA-Z]{2})")
+_SCALED_DEGREES = re.compile(r"\s*(?:10'?s|1/10) ")
 _OTHER_UNITS = f"utc|gmt|{LOGGER_PROCESSING}"
 _BRACKETED = re.compile(r"\s*[(\[]\D*[)\]]\s*")
 
@@ -128,4 +129,4 @@ def is_units_row(row: Sequence[str], directions: Sequence[int]) -> bool:
         or _BRACKETED.fullmatch(cell)
         or re.fullmatch(_OTHER_UNITS, cell.strip(), re.I)
         for cell in cells
-    ) and not any(starts_as_number(cell) and not _NUMERIC_UNIT.match(cell) for cell in cells)
+    ) and not any(starts_as_number(cell) and not _SCALED_DEGREES.match(cell) for cell in cells)
