@@ -17,6 +17,7 @@ from spherelearn.runtime.threads import map_in_threads
 
 # No membership is smaller than this, so that no set is ever quite empty, nor any sum subnormal.
 SMALLEST_LOG = -200.0
+_SMALLEST_SINGLE_LOG = -80.0
 
 
 class Totals(NamedTuple):
@@ -81,15 +82,28 @@ class Memberships(NamedTuple):
     log_densities: Floats
 
 
-def share_out(log_parts: Floats, background: float, dimension: int) -> Memberships:
-    """The E step, from `Sets.log_parts`, which is overwritten."""
+def _exponentiate(logs: Floats, single: bool) -> Floats:
+    if not single:
+        return np.exp(np.maximum(logs, SMALLEST_LOG, out=logs), out=logs)
+    short = np.maximum(logs, _SMALLEST_SINGLE_LOG, out=logs).astype(np.float32)
+    logs[...] = np.exp(short, out=short)
+    return logs
+
+
+def share_out(
+    log_parts: Floats, background: float, dimension: int, single: bool = False
+) -> Memberships:
+    """The E step, from `Sets.log_parts`, which is overwritten.
+
+    With `single` the exponentials have seven digits, which is much quicker and ample for a fit.
+    """
     level = math.log(background) - log_sphere_area(dimension) if background else -math.inf
     peaks = log_parts.max(axis=-2, initial=level)
     log_parts -= peaks[..., None, :]
-    parts = np.exp(np.maximum(log_parts, SMALLEST_LOG, out=log_parts), out=log_parts)
+    parts = _exponentiate(log_parts, single)
     total, rest = parts.sum(axis=-2), np.zeros(peaks.shape)
     if background:
-        rest = np.exp(np.maximum(level - peaks, SMALLEST_LOG))
+        rest = _exponentiate(level - peaks, single)
         total += rest
     inverse = 1 / total
     parts *= inverse[..., None, :]
@@ -139,7 +153,7 @@ def improve(
 
     def survey(part: slice) -> tuple[_Tally, float, Floats]:
         rows = evidence.take(part)
-        found = expect(sets, rows)
+        found = share_out(sets.log_parts(rows), sets.background, rows.dimension, single=True)
         rest = float(found.background @ rows.counts) if sets.background else 0.0
         tally = _tally(sets.shape, rows, found.sets, sets.centres)
         return tally, rest, np.vecdot(found.log_densities, rows.counts)
