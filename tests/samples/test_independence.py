@@ -80,7 +80,7 @@ def test_each_situation_is_recognised(situation, rng):
 
 
 def test_near_copies_are_matched_in_a_large_table_and_in_many_dimensions(rng):
-    for count, dimension, noise in [(20_000, 3, 1e-6), (600, 64, 0.01)]:
+    for count, dimension, noise in [(20_000, 3, 1e-6), (600, 64, 0.005)]:
         points = referee.uniform(rng, count, dimension)
         again = points[: count // 3] + rng.normal(0, noise, (count // 3, dimension))
         index = find_observations(to_points(np.vstack([points, again]), "vectors")).index

@@ -43,7 +43,8 @@ def find_near_copies(points: Floats, keys: Integers, axial: bool) -> Integers | 
     sizes, ratios = _sharpest_gaps(distances)
     is_copy = np.arange(near.shape[1]) < np.where(ratios < limit, sizes - 1, 0)[:, None]
     # Where another row happens to lie close, a copy is known by its distance alone.
-    is_copy[:, 0] |= distances[:, 0] < 2 * usual
+    # Two links a row are too few to chain a crowded region together.
+    is_copy[:, :2] |= distances[:, :2] < 3 * usual
     return join(len(points), is_copy.nonzero()[0], near[is_copy])
 
 
