@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -150,6 +150,9 @@ def fit_model(
     if name in comparison.left_out:
         _log.warning("%s cannot be cross-validated. %s", name, comparison.left_out[name])
     choice, loss = _measured(model, name, reason, comparison, whole, generator)
+    if is_auto and whole.independence.observations < _FEWEST_TO_LEAVE_OUT:
+        method = f"{choice.method} It allows for the luck of the model that was chosen."
+        choice = replace(choice, error=min(choice.error + comparison.optimism(), 1), method=method)
     # Detail that is lost in a sample may show in all the rows. In many dimensions, looking is slow.
     may_lose_detail = is_auto and comparison.is_thinned and whole.points.shape[1] <= 3
     if may_lose_detail and name != "multiscale" and "multiscale" in comparison.models:

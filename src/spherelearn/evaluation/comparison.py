@@ -24,6 +24,7 @@ BLOCKS = "in_spatial_blocks"
 
 # With few locations, each visited this often, new rows will revisit them too.
 _SEVERAL_VISITS = 3
+_RESAMPLES = 200
 
 
 class Comparison:
@@ -212,6 +213,22 @@ class Comparison:
         """A model's error in a few bands of distance to the nearest training row."""
         scores = self._scores_of(name)
         return distance_bands(self._degrees_to_training, scores.wrong, scores.weights)
+
+    def optimism(self) -> float:
+        """How much lower `best`'s error looks for having been chosen on the same rows.
+
+        Each resample of the observations chooses again, and is judged on those that it missed
+        (Tsamardinos, Greasidou and Borboudakis 2018).
+        """
+        units = np.unique(self._folds.units[self._folds.scored], return_inverse=True)[1]
+        scores, count = [self._scores[name] for name in self.models], units.max() + 1
+        weights = scores[0].weights
+        losses = np.array([np.bincount(units, weights * each.log_losses) for each in scores])
+        errors = np.array([np.bincount(units, weights * each.wrong) for each in scores])
+        drawn = self._rng.poisson(size=(_RESAMPLES, count))
+        missed = drawn == 0
+        extra = (missed * (errors[(drawn @ losses.T).argmin(axis=1)] - errors[0])).sum()
+        return max(float(extra / max((missed @ np.bincount(units, weights)).sum(), 1e-300)), 0.0)
 
     def _scores_of(self, name: str) -> Scores:
         if name not in self._scores:

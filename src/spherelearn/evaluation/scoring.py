@@ -33,6 +33,7 @@ class Scores:
     labels: Integers
     probabilities: Floats
     weights: Floats
+    log_losses: Floats
     n_unseen: int
 
     @property
@@ -108,10 +109,13 @@ def score_answers(probabilities: Floats, held_out: Rows, is_seen: Booleans) -> S
     labels, weights, units = held_out.labels, held_out.weights, held_out.groups
     assert units is not None
     own, measures = probabilities[np.arange(labels.size), labels], {}
+    log_losses = np.log(1 / np.clip(own, SMALLEST_PROBABILITY, 1)) * is_seen
     for name, losses, counted in [
         ("error", (probabilities.argmax(axis=1) != labels) * 1.0, weights),
-        ("log_loss", np.log(1 / np.clip(own, SMALLEST_PROBABILITY, 1)), weights * is_seen),
+        ("log_loss", log_losses, weights * is_seen),
         ("brier", np.einsum("ij,ij->i", probabilities, probabilities) - 2 * own + 1, weights),
     ]:
         measures[name], measures[f"{name}_se"] = _mean_and_error(losses, counted, units)
-    return Scores(measures, labels, probabilities, weights, int(np.count_nonzero(~is_seen)))
+    return Scores(
+        measures, labels, probabilities, weights, log_losses, int(np.count_nonzero(~is_seen))
+    )
