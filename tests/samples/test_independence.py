@@ -136,3 +136,11 @@ def test_storms_are_found_without_their_names(data_folder):
     )
     assert found.independent_.observations == pytest.approx(storms["storm"].nunique(), rel=0.1)
     assert found.error == pytest.approx(named.error, abs=0.02)
+
+
+@pytest.mark.parametrize(("heaped", "step"), [(200, 10), (800, 10), (800, 5)])
+def test_a_liking_for_round_numbers_is_a_coarser_grid_and_not_copying(rng, heaped, step):
+    angles = np.degrees(rng.vonmises(rng.choice([0.7, 1.9], 2000), 12)).round()
+    angles[:heaped] = (angles[:heaped] / step).round() * step
+    found = find_observations(sl.from_angles(angles))
+    assert (found.count, np.degrees(found.grid_step)) == pytest.approx((2000, step))

@@ -19,7 +19,12 @@ from spherelearn.samples.locations import (
     ranks_within,
 )
 from spherelearn.samples.near_copies import find_near_copies
-from spherelearn.samples.recording_grid import find_grid, hidden_copies, thinned_counts
+from spherelearn.samples.recording_grid import (
+    find_grid,
+    heaping_steps,
+    hidden_copies,
+    thinned_counts,
+)
 from spherelearn.samples.rows import with_every_class
 from spherelearn.samples.thresholds import FEWEST, MANY_NODES, MOST_COPIES, NEGLIGIBLE
 from spherelearn.samples.tracks import find_tracks, spaced_fixes
@@ -264,6 +269,8 @@ def _explain_repeats(found: Observations, points: Floats, axial: bool) -> Observ
         entered = 1 if is_compass else entered
     if grid is None or rows.max() == entered:
         return replace(found, kind="locations", copies=float(entered))
+    if not found.labels.any() and (steps := heaping_steps(grid, rows / entered)) > 1:
+        return replace(found, kind="grid", copies=float(entered), grid_step=steps * grid.step)
     first = first_rows(found.cells, len(counts))
     lots = _cell_lots(locations, found.labels, first)
     copies = entered * hidden_copies(

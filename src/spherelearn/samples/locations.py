@@ -16,9 +16,6 @@ _VALUES_AT_ONCE = 2**16
 class Locations:
     """The distinct locations of a sample, from a hash of each row."""
 
-    grid_step: float | None = None
-    copies = 1
-
     def __init__(self, keys: Integers) -> None:
         self.keys, ordered = keys, np.sort(keys)
         self.count = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
@@ -35,7 +32,7 @@ class Locations:
         return first_rows(self.index, self.count)
 
 
-def find_locations(points: Floats, axial: bool = False, counts: Floats | None = None) -> Locations:
+def find_locations(points: Floats, axial: bool = False) -> Locations:
     """Group unit rows by location."""
     return Locations(location_keys(points, axial))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.samples.thresholds import FEWEST, NEGLIGIBLE, SIGNIFICANT
+from spherelearn.samples.thresholds import FEWEST, MANY_NODES, NEGLIGIBLE, SHORT, SIGNIFICANT
 
 _SAME_ANGLE = 1e-9
 _CELLS_EXAMINED = 2**15
@@ -88,6 +88,27 @@ def _positions(ordered: Integers, wanted: Integers) -> Integers:
     """Where each wanted value stands among the ordered ones, or -1."""
     found = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
     return np.where(ordered[found] == wanted, found, -1)
+
+
+def heaping_steps(grid: RecordingGrid, rows: Floats) -> int:
+    """5 or 10 if people favoured every fifth or tenth node, as when reading a compass; else 1."""
+    order = np.argsort(grid.nodes)[np.count_nonzero(grid.nodes < 0) :]
+    nodes, rows = grid.nodes[order], np.append(rows[order], 0.0)
+
+    def pairs(lag: int) -> float:
+        apart = [rows[:-1] @ rows[_positions(nodes, nodes + lag * s)] for s in grid.strides]
+        return float(np.mean(apart))
+
+    if len(nodes) < MANY_NODES:
+        return 1
+    for lag in (10, 5):
+        nearer = max(pairs(lag - 1), pairs(lag + 1))
+        # Heaps explain most of the excess of pairs at one node over pairs at adjacent ones.
+        excess = float(rows @ (rows - 1)) - pairs(1)
+        noise = max(SIGNIFICANT * np.sqrt(2 * nearer + 1), SHORT * excess)
+        if pairs(lag) > nearer + noise:
+            return 5 if lag == 10 and pairs(5) > pairs(4) + noise else lag
+    return 1
 
 
 def thinned_counts(counts: Floats, copies: float, lots: Floats) -> Floats:
