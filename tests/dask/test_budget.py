@@ -57,7 +57,9 @@ def test_a_rare_class_survives_sampling(rng, model):
 
 
 @pytest.mark.parametrize(
-    "model", [*KERNEL_MODELS, sl.KernelClassifier(30), sl.KernelDensity(30)], ids=repr
+    "model",
+    [*KERNEL_MODELS, sl.KernelClassifier(30), sl.KernelDensity(30), sl.KentDiscriminant()],
+    ids=repr,
 )
 def test_only_ratios_of_weights_matter(rng, model):
     X, weights = referee.cap(rng, 5000), rng.random(5000)
@@ -85,3 +87,13 @@ def test_the_default_budget_follows_the_memory(monkeypatch):
         assert cluster.budget(None) == pytest.approx(expected)
     with pytest.raises(ValueError, match="positive number of bytes"):
         cluster.budget(0)
+
+
+@pytest.mark.parametrize("model", [sl.Discriminant("cauchy"), sl.Mixture(2, "fisher")], ids=repr)
+def test_a_model_without_summaries_is_fitted_to_a_random_sample(rng, caplog, model):
+    y = np.repeat([0, 1], 5000)
+    X = referee.around(rng, np.eye(3)[y], 0.1, 10_000)
+    with caplog.at_level(logging.INFO, "spherelearn"):
+        found = fit(model, X, y, memory=500 * 40).predict(np.eye(3)[:2])
+    assert "fitted to a random 500 of the 10,000 rows" in caplog.text
+    assert sorted(found) == [0, 1]
