@@ -24,6 +24,7 @@ nav:
   - Start: index.md
   - Using:
       - choosing.md
+      - Rows that are not independent: independence.md
       - input.md
       - commands.md
       - comparing.md
