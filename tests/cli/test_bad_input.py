@@ -63,7 +63,8 @@ def test_every_command_names_the_cause(line, case):
 
 def test_a_model_does_not_replace_one_of_its_inputs():
     Path("data.csv").write_text(HEADER + "10,20,a\n")
-    assert_refused("fit . --label zone -o data.csv", "also an input")
+    assert_refused("fit . --label zone -o data.csv", "also an input|name of a table")
+    assert_refused("fit data.csv --label zone -o other.csv", "name of a table")
 
 
 def test_a_scheduler_that_is_not_there(monkeypatch):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import psutil  # type: ignore[import-untyped]
+import psutil
 from dask.base import get_scheduler
 from distributed import Client
 from distributed.system import MEMORY_LIMIT
