@@ -10,7 +10,7 @@ import pytest
 
 import spherelearn as sl
 from spherelearn.io.predictions import predict_file
-from spherelearn.tables.formats import delimited, parquet
+from spherelearn.tables.formats import parquet, text_body
 from spherelearn.tables.memory import remember
 from spherelearn.tables.reader import make_request
 
@@ -98,7 +98,7 @@ def test_batches_change_nothing(fit, predict, monkeypatch, rng):
     model, X = fit(), rng.uniform(-50, 50, (300, 2))
     X[100:180] = np.nan
     expected = [None if np.isnan(row[0]) else model.predict([row])[0] for row in X]
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 300)
+    monkeypatch.setattr(text_body, "BLOCK_CHARACTERS", 300)
     monkeypatch.setattr(parquet, "_BATCH_CELLS", 100)
     content = "lat,lon\n" + "".join(f"{lat},{lon}\n" for lat, lon in X)
     assert [row[2].lstrip("'") or None for row in predict(model, content)[1:]] == expected
@@ -112,7 +112,7 @@ def test_batches_change_nothing(fit, predict, monkeypatch, rng):
 
 @pytest.mark.parametrize("output", ["out.csv", "out.parquet", "out.xlsx", "out.geojson"])
 def test_a_late_error_leaves_no_file(fit, predict, monkeypatch, tmp_path, output):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(text_body, "BLOCK_CHARACTERS", 100)
     with pytest.raises(ValueError, match="Line 102, column 'lon'"):
         predict(fit(), "lat,lon\n" + "10,10\n" * 100 + "10,x\n", output)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "train"]
@@ -166,7 +166,7 @@ def test_intervals(fit, predict):
 
 
 def test_where_writes_only_its_rows(fit, predict, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 20)
+    monkeypatch.setattr(text_body, "BLOCK_CHARACTERS", 20)
     rows = predict(fit(), "lat,lon,n\n" + "x,x,a\n" * 20 + "10,10,b\n", where="n=b")
     assert [row[:4] for row in rows[1:]] == [["10", "10", "b", "007"]]
     assert predict(fit(), "lat,lon,n\n10,10,a\n", where="n=b") == [["lat", "lon", "n", *ADDED]]

@@ -41,6 +41,7 @@ def short(value):
         ("lat,lon\n10 deg 30',20 deg 15'\n", {}, [[10.5, 20.25]]),
         ("lat,ns,lon,ew\n4730.0,N,815.0,W\n", {}, [[47.5, -8.25]]),
         ("Hora,Minuto\n5,30\n20,NA\n", {"time": 1}, [5.5, 20]),
+        ("lat,lon\n0,0\n0,7.25\n", {}, [[0, 0], [0, 7.25]]),
         ("lat,a,lon,b\n10,S,20,W\n", {}, [[-10, -20]]),
         ("lat,lon,side\n10,20,W\n", {}, [[10, 20]]),
         ("Lat deg,Min,Sec,Hem,Lon deg,Min,Sec,Hem\n10,30,36,S,20,15,0,W\n", {}, [[-10.51, -20.25]]),

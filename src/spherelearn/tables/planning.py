@@ -10,6 +10,7 @@ from spherelearn.tables.angles import Angles, Notation, compass_bearing
 from spherelearn.tables.cells import Batch, Cells, as_text, listed, quoted
 from spherelearn.tables.choosing import check_of_use, choose_columns
 from spherelearn.tables.columns import FLOW, KINDS, UNIT_NAMED, Request, Selection, find_column
+from spherelearn.tables.describing import describe_plan
 from spherelearn.tables.memory import Memory
 from spherelearn.tables.names import counts_backwards, named_like, plainly, unit_in
 from spherelearn.tables.parts import Parts, find_parts, is_flanked
@@ -106,7 +107,7 @@ class Planner:
         self._check_vectors(X)
         if plan.period == 360 and not self._request.keeps("calms"):
             plan = replace(plan, screens=(*plan.screens, *coded_calms(selection, X, plan.screens)))
-        self.description[:0] = [_describe(plan, parsed, X), *crs_note(plan.crs)]
+        self.description[:0] = [describe_plan(plan, parsed, X), *crs_note(plan.crs)]
         if self._others:
             choices = "; ".join(other.as_options for other in self._others)
             self.description.append(f"Other directions in the table: {choices}.")
@@ -268,45 +269,3 @@ def _holds_compass_points(cells: Cells, name: str) -> bool:
     first = cells.sample.column(name).drop_null()
     first = first if len(first) else cells.read([name]).column(name).drop_null()
     return any(compass_bearing(text) is not None for text in as_text(first[:20]).to_pylist())
-
-
-def _describe(plan: Plan, parsed: list[Angles], X: Floats) -> str:
-    names = plan.selection.names
-    if not plan.columns:
-        span = listed(names) if len(names) <= 3 else f"{quoted(names[0])} to {quoted(names[-1])}"
-        return f"Vectors of {X.shape[1]} components from {span}."
-    if plan.selection.roles == FLOW:
-        return (
-            f"Bearings towards which the flow goes, from its east and north components "
-            f"{listed(names)}. A wind is usually named for where it comes from, 180 degrees away."
-        )
-    parts = [_phrase(*pair) for pair in zip(plan.columns, parsed, strict=True)]
-    if plan.selection.roles == ("strike", "dip"):
-        parts.append(
-            f"side of dip from {quoted(plan.quadrant)}"
-            if plan.quadrant
-            else "right-hand rule unless a letter follows the dip"
-        )
-    sentence = "; ".join(parts)
-    return f"{sentence[0].upper()}{sentence[1:]}."
-
-
-def _phrase(column: Column, angles: Angles) -> str:
-    source = f"{column.meaning} from {listed([column.name, *column.parts.names])}"
-    if column.notation is Notation.NUMBER:
-        return source
-    units = {(unit.turn, unit.packed): name for name, unit in UNIT_NAMED.items()}
-    unit = units.get((column.turn, column.packed), f"period {column.turn:g}")
-    if column.bounds[0] == -180:
-        unit = f"period {column.turn:g}"
-    elif unit in ("tens", "tenths"):
-        unit += " of degrees"
-    is_marked = angles.marked.any() and (angles.marked | np.isnan(angles.values)).all()
-    if is_marked and not column.packed:
-        by_the_clock = column.notation in (Notation.RIGHT_ASCENSION, Notation.CLOCK)
-        unit = "hours, unless marked as degrees" if by_the_clock else "degrees"
-    if column.sign < 0:
-        unit += {Notation.LONGITUDE: " west", Notation.LATITUDE: " south"}.get(
-            column.notation, " up"
-        )
-    return f"{source} ({unit})"

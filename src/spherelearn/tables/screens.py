@@ -51,14 +51,15 @@ def _is_flagged(
 
 
 def _is_lone_origin(batch: Batch, X: Floats) -> Booleans:
-    """Exactly (0, 0), unless a grid, coarse rounding or a close neighbour explains it."""
+    """Exactly (0, 0), unless a grid, a transect, rounding or a close neighbour explains it."""
     on_equator = X[:, 0] == 0
     at_origin = on_equator & (X[:, 1] == 0) if on_equator.any() else on_equator
     if not at_origin.any():
         return np.asarray(at_origin)
     rest = X[~at_origin & ~np.isnan(X).any(axis=1)]
     rest[:, 1] = np.where(rest[:, 1] > 180, rest[:, 1] - 360, rest[:, 1])
-    if not len(rest) or (rest == 0).sum(axis=0).min() >= at_origin.sum():
+    on_axes = (rest == 0).sum(axis=0)
+    if on_axes.min() >= at_origin.sum() or 2 * on_axes.max() >= len(rest):
         return np.zeros(len(X), bool)
     rounded = (np.mean(rest.round(places) == rest) > 0.75 for places in range(_MOST_DECIMALS))
     decimals = next((places for places, holds in enumerate(rounded) if holds), _MOST_DECIMALS)
