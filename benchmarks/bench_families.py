@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 from scipy.special import softmax
@@ -43,6 +44,17 @@ def fits(scale=1.0):
         truth = MEMBERS[name](frame(40))
         ours = seconds(partial(type(truth).fit, truth.sample(n, rng=0)), 9)
         slower(f"{name} fit, n = {n:,}, our Kent fit", ours, kent, at_most=5)
+
+
+def auto(scale=1.0):
+    """What the further families add to `auto`, on classes with heavy tails."""
+    for n in (200, 2000, 20_000):
+        size = max(int(n * scale) // 2, 20)
+        X = np.vstack([each.sample(size, rng=k) for k, each in enumerate(pair("cauchy"))])
+        work = partial(sl.fit_model, "auto", X, np.repeat([0, 1], size))
+        ours = seconds(work, 5)
+        with patch("spherelearn.evaluation.candidates.likeliest_family", return_value=None):
+            slower(f"auto, n = {len(X):,}, without them", ours, seconds(work, 5), at_most=1.3)
 
 
 def covered(model, classes, n, samples, copies=1):
@@ -125,6 +137,7 @@ def coverage_of_a_wrong_family(scale=1.0):
 
 def run(scale=1.0):
     fits(scale)
+    auto(scale)
     coverage(scale)
     coverage_in_many_dimensions(scale)
     coverage_of_mixtures(scale)

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import spherelearn as sl
+from spherelearn.evaluation.candidates import models_for_auto
+from spherelearn.evaluation.sample import Sample
 
 MEANS = sl.from_latlon([0, 20], [0, 10])
 
@@ -20,3 +22,9 @@ def test_auto_also_tries_the_family_that_the_classes_come_from(classes, tried, r
     X, y = np.vstack([each.sample(500, rng) for each in classes]), np.repeat([0, 1], 500)
     scored = sl.fit_model("auto", X, y, axial=classes[0].axial).comparison.table.index
     assert set(scored) - {"multiscale", "kernel", "kent", "fisher", "majority"} == tried
+
+
+def test_auto_spares_itself_the_other_families_when_classes_are_many_and_small(rng):
+    X = sl.SphericalCauchy(MEANS[0], 0.8).sample(300, rng)
+    assert "cauchy" in models_for_auto(Sample.read(X, np.arange(300) % 2))
+    assert "cauchy" not in models_for_auto(Sample.read(X, np.arange(300) % 4))

@@ -24,6 +24,8 @@ __all__ = [
     "why_unsuited",
 ]
 
+_FEW_CLASSES, _ROWS_A_CLASS = 3, 150
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -96,6 +98,9 @@ def models_for_auto(sample: Sample) -> list[str]:
         [name for name in suited if CATALOGUE[name].auto == when]
         for when in ("always", "if promising")
     )
+    # The other families are fitted class by class, which for many small classes outlasts the rest.
+    if np.count_nonzero(sample.class_weights) > max(_FEW_CLASSES, len(sample) / _ROWS_A_CLASS):
+        return always
     best = likeliest_family(sample, [name for name in always + hopeful if name in FAMILIES])
     return [*always, best] if best in hopeful else always
 

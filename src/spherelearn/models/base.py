@@ -347,7 +347,18 @@ class DirectionalClassifier(ClassifierMixin, DirectionalEstimator):
     ) -> ProbabilityInterval:
         """Class probabilities with standard errors and intervals inside [0, 1].
 
-        The intervals cover the variance of the estimate, not its bias.
+        Parameters
+        ----------
+        X : array of shape (n, columns)
+        level : float
+            How often an interval should hold the true probability. For a parametric model, it
+            does so only if the classes do follow the family.
+        rng : int or Generator
+            For the models that resample.
+
+        Returns
+        -------
+        ProbabilityInterval
         """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, not {level!r}.")
