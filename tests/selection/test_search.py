@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 import spherelearn as sl
 from spherelearn.samples.rows import Rows
 from spherelearn.selection import search
-from spherelearn.selection.search import Plan, minimise_on
+from spherelearn.selection.search import SearchRange, minimise_on
 from tests import referee
 
 ROWS = 30_000
-PLAN = Plan(1.0, 2.0**30, 2.0, may_scout=True)
+PLAN = SearchRange(1.0, 2.0**30, 2.0, may_scout=True)
 
 
 def scouted(true_loss, scouts_loss, plan=PLAN):
@@ -54,7 +54,7 @@ def test_all_the_rows_decide_between_dips(depth):
 
 
 def test_scouted_search_keeps_to_its_cap():
-    capped = Plan(1.0, 2.0**30, 2.0, cap=2.0**9, may_scout=True)
+    capped = SearchRange(1.0, 2.0**30, 2.0, cap=2.0**9, may_scout=True)
     assert scouted(bowl(11), bowl(6), capped)[0] == pytest.approx(9)
 
 

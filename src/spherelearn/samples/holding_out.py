@@ -4,10 +4,7 @@ Leaving out single rows lets a repeated row predict its own copy, which drives t
 all the rows of an observation leave together.
 """
 
-import math
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -42,8 +39,6 @@ class HeldOutSample:
     grid_step : float or None
         In radians, if directions were rounded to a recording grid, whose nodes hold several
         observations.
-    largest_kappa : float
-        What the sources can resolve, if they are a summary.
     """
 
     sources: Rows
@@ -53,22 +48,11 @@ class HeldOutSample:
     independence: Independence
     n_locations: int
     grid_step: float | None
-    largest_kappa: float = math.inf
 
     @property
     def by_location(self) -> bool:
         """Whether a row leaves with no others but those at its own location, or nearly."""
         return self.independence.kind not in ("groups", "tracks")
-
-    @property
-    def locations(self) -> Any:
-        """Until its last users take the fields above."""
-        return SimpleNamespace(
-            grid_step=self.grid_step,
-            count=self.n_locations,
-            has_repeats=self.is_revisited,
-            is_exact=True,
-        )
 
     @property
     def is_revisited(self) -> bool:
@@ -92,11 +76,9 @@ def join_groups(groups: Integers, found: Observations) -> Integers:
     return joined if np.bincount(joined).max() <= len(groups) / 2 else groups
 
 
-def hold_out(
-    rows: Rows, axial: bool, counts: Floats | None = None, independent: Independent = "auto"
-) -> HeldOutSample:
+def hold_out(rows: Rows, axial: bool, independent: Independent = "auto") -> HeldOutSample:
     """Decide what leaves with each row. `rows.groups` are the user's groups, if any."""
-    found = find_observations(rows.points, rows.labels, rows.weights, axial, independent, counts)
+    found = find_observations(rows.points, rows.labels, rows.weights, axial, independent)
     return hold_out_as_found(rows, found)
 
 

@@ -212,23 +212,20 @@ def find_observations(
     weights: Floats | None = None,
     axial: bool = False,
     independent: Independent = "auto",
-    counts: Floats | None = None,
 ) -> Observations:
     """Find the copies, near-copies and tracks among unit rows, which are in the user's order.
 
-    Weights are positive. Those in whole-number ratios count as rows written out that many times,
-    unless `counts` says how many rows each stands for.
+    Weights are positive. Those in whole-number ratios count as rows written out that many times.
     """
     check_independent(independent)
     labels = np.zeros(len(points), np.int64) if labels is None else labels
-    locations, tallied = find_locations(points, axial), counts is not None
+    locations = find_locations(points, axial)
     found = Observations("rows", locations, labels, np.ones(len(points)))
-    if counts is None and weights is not None and independent != "rows":
-        counts = as_counts(weights)
+    counts = None if weights is None or independent == "rows" else as_counts(weights)
     by_counts = None
     if counts is not None and (counts != 1).any():
         by_counts = _explain_repeats(replace(found, counts=counts), points, axial)
-    if by_counts is not None and (tallied or _is_a_tally(by_counts)):
+    if by_counts is not None and _is_a_tally(by_counts):
         found = by_counts
     else:
         found = _explain_repeats(found, points, axial)

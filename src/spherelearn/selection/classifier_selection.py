@@ -56,7 +56,7 @@ def select_for_classifier(
         targets = _weight_by_density(smoother, sample, scales, targets)
 
     low, high = 8 / scales.extent, scales.sharpest(dimension)
-    plan = plan_search(smoother, low, high, len(smoother.sources.points), sample.largest_kappa)
+    plan = plan_search(smoother, low, high, len(smoother.sources.points))
     scores_on = partial(HeldOutScores, smoother, fixed_priors=fixed_priors)
     is_log_loss = criterion == "log_loss"
     kappa, columns = minimise_on(
@@ -66,5 +66,4 @@ def select_for_classifier(
         return kappa, columns
     tabulated = targets.at_most(rows_that_fit(smoother.n_classes, columns["kappa"]))
     scores = scores_on(tabulated, exact_log_loss=True)
-    kappas = choose_per_class(scores, criterion, kappa, columns["kappa"])
-    return np.minimum(kappas, sample.largest_kappa), columns
+    return choose_per_class(scores, criterion, kappa, columns["kappa"]), columns

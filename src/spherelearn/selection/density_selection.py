@@ -63,9 +63,9 @@ def select_for_density(
             "A width cannot be chosen from 1 sample, location or group. Give kappa as a number."
         )
     step, dimension = sample.grid_step, smoother.dimension
-    cap = sample.largest_kappa
+    cap = np.inf
     if step is not None:  # Narrower than half a grid step, the rounding would show as spikes.
-        cap = min(cap, float(smoother.kernel.equivalent_kappa(dimension, 4 / step**2)))
+        cap = float(smoother.kernel.equivalent_kappa(dimension, 4 / step**2))
     if selector == "rule-of-thumb":
         return min(_rule_of_thumb(smoother, sample), cap), None
 

@@ -27,7 +27,7 @@ _MANY_CLASSES = 50
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchRange:
     """Where and how to search.
 
     Attributes
@@ -60,7 +60,7 @@ class Plan:
         return _FLATTEST - self.step, min(math.log2(self.cap), _SHARPEST)
 
 
-def _cover_the_minimum(curve: Curve, plan: Plan) -> None:
+def _cover_the_minimum(curve: Curve, plan: SearchRange) -> None:
     bottom, top = plan.limits
     low, high = np.clip(np.log2([plan.low, max(plan.high, plan.low)]), _FLATTEST, top) / plan.step
     curve.add(np.minimum(np.arange(math.floor(low) - 1, math.ceil(high) + 1) * plan.step, top))
@@ -99,7 +99,7 @@ def _polish(curve: Curve) -> float:
     return octave
 
 
-def _descend(curve: Curve, plan: Plan) -> float:
+def _descend(curve: Curve, plan: SearchRange) -> float:
     """Stride downhill from the best point until it has a worse one on each side."""
     stride, moves = _FIRST_STRIDE, 0
     while True:
@@ -131,7 +131,7 @@ def _estimates(rough: Curve, curve: Curve) -> tuple[Floats, Columns]:
     return octaves, columns
 
 
-def _follow_scouts(rough: Curve, curve: Curve, plan: Plan) -> tuple[float, Columns]:
+def _follow_scouts(rough: Curve, curve: Curve, plan: SearchRange) -> tuple[float, Columns]:
     """The best octave of `curve`, and estimates of the rest of it."""
     _cover_the_minimum(rough, plan)
     _narrow_the_dips(rough, plan.step)
@@ -146,7 +146,7 @@ def _follow_scouts(rough: Curve, curve: Curve, plan: Plan) -> tuple[float, Colum
         promising = octaves[[losses.argmin()]]
 
 
-def minimise(evaluate: Criterion, column: str, plan: Plan) -> tuple[float, Columns]:
+def minimise(evaluate: Criterion, column: str, plan: SearchRange) -> tuple[float, Columns]:
     """The kappa that minimises one `column` of ``evaluate(kappas)``, and all the columns."""
     curve = Curve(evaluate, column)
     _cover_the_minimum(curve, plan)
@@ -158,7 +158,7 @@ def minimise(evaluate: Criterion, column: str, plan: Plan) -> tuple[float, Colum
 
 
 def minimise_on(
-    targets: Rows, criterion_on: Callable[[Rows], Criterion], column: str, plan: Plan
+    targets: Rows, criterion_on: Callable[[Rows], Criterion], column: str, plan: SearchRange
 ) -> tuple[float, Columns]:
     """`minimise`, for a mean over `targets`. After scouting, a column counts the rows scored."""
     count, has_many_classes = len(targets.points), targets.labels.max() >= _MANY_CLASSES
@@ -175,7 +175,9 @@ def minimise_on(
     return float(min(2**octave, plan.cap)), {name: columns[name][order] for name in columns}
 
 
-def plan_search(smoother: Smoother, low: float, high: float, n_rows: int, cap: float) -> Plan:
+def plan_search(
+    smoother: Smoother, low: float, high: float, n_rows: int, cap: float = math.inf
+) -> SearchRange:
     """A search from `low` to `high`, which are given as von Mises-Fisher kappas.
 
     Rungs are close where they are cheap: on few rows, or when a ladder shares its distances.
@@ -186,6 +188,6 @@ def plan_search(smoother: Smoother, low: float, high: float, n_rows: int, cap: f
         is_costly = is_smooth and n_rows**2 * (smoother.dimension + 200) > 2e9
         step = 0.25 if high < 64 * low else 0.5
         high *= 2 if is_costly else 1  # A few more rungs are cheaper than a second pass.
-        return Plan(low, high, step, cap, is_smooth, in_one_pass=is_costly)
+        return SearchRange(low, high, step, cap, is_smooth, in_one_pass=is_costly)
     step = 2.0 if n_rows > 256 and is_smooth else 1.0
-    return Plan(low, high, step, cap, is_smooth, may_scout=is_smooth)
+    return SearchRange(low, high, step, cap, is_smooth, may_scout=is_smooth)
