@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from spherelearn.summation import KernelSums
-from spherelearn.summation.local import local_moments
 from spherelearn.summation.moments import tangent_frames
 from tests import referee
 
@@ -25,7 +24,7 @@ def found_by_engine(sums, targets, groups):
     count, d = targets.shape
     radii, matrices = np.empty((count, 2)), np.zeros((count, 2, 3, 3, 3))
     for block in sums.blocks(targets, groups):
-        moments = local_moments(block, COUNTS)
+        moments = block.moments(COUNTS)
         radii[block.rows] = moments.squared_radii.T
         square = moments.sums[:, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]].transpose(3, 0, 1, 2)
         matrices[block.rows[moments.targets], :, moments.labels] = square

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.summation.moments import EVERYONE, Moments
 from spherelearn.summation.shapes import VMF
 
 
@@ -69,6 +70,9 @@ class Block(Protocol):
 
     def nearest(self) -> Floats:
         """The squared chord from each target to its nearest source outside its own group."""
+
+    def moments(self, counts: Integers, chosen: Integers | slice = EVERYONE) -> Moments:
+        """Among so many nearest sources of each chosen target. `counts` ascend."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import spans
 from spherelearn.summation.blocks import Block, Ladder, Members, Problem, Sums
+from spherelearn.summation.moments import EVERYONE, Moments, plain_moments
 from spherelearn.summation.shapes import VMF
 
 # NumPy sums this many pairs in a millisecond, far less than it takes to load compiled code.
@@ -99,6 +100,11 @@ class _DenseBlock:
         closest = matrix.argmax(axis=1)
         squared = ((self.points - self.method.points[closest]) ** 2).sum(axis=1)
         return np.where(np.isfinite(matrix[np.arange(len(closest)), closest]), squared, np.inf)
+
+    def moments(self, counts: Integers, chosen: Integers | slice = EVERYONE) -> Moments:
+        method, squared = self.method, -2 * self._closeness(error=0.0)[1][chosen]
+        rows = method.points, np.sort(method.problem.labels), method.weights
+        return plain_moments(*rows, self.points[chosen], squared, counts)
 
     def ladder(self, kappas: Floats) -> Ladder:
         method, problem = self.method, self.method.problem

@@ -12,6 +12,7 @@ import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 
+EVERYONE = slice(None)
 #: The sums are of the weight times 1, u, v, uu, uv and vv.
 TERMS = 6
 #: The squared radius of a neighbourhood that lacks rows.
@@ -27,7 +28,7 @@ class Moments(NamedTuple):
     ----------
     squared_radii : array of shape (counts, targets)
     targets, labels : arrays of shape (entries,)
-        The position in the block, which ascends, and the class.
+        The position among the chosen targets, which ascends, and the class.
     sums : array of shape (counts, 6, entries)
         Of the weight times 1, u, v, uu, uv and vv. Here (u, v) is the row's offset along the
         target's `tangent_frames`, over the radius. On the circle v is zero.

@@ -8,6 +8,7 @@ import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.summation.blocks import Block, Ladder, Sums
+from spherelearn.summation.moments import EVERYONE, Moments
 
 # The sphere's curvature acts like a kappa larger by this much for each order of interpolation.
 CURVATURE = 0.6
@@ -50,6 +51,9 @@ class SignedBlock:
 
     def nearest(self) -> Floats:
         return self.block.nearest()
+
+    def moments(self, counts: Integers, chosen: Integers | slice = EVERYONE) -> Moments:
+        raise NotImplementedError("Proxy points are not rows, and so have no nearest rows.")
 
     def ladder(self, kappas: Floats) -> Ladder:
         signed = self.block.ladder(kappas)

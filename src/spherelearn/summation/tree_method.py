@@ -13,6 +13,8 @@ from spherelearn.summation.cube import Ordered, morton_order
 from spherelearn.summation.harmonics import NARROWEST_KAPPA, Harmonics
 from spherelearn.summation.interpolation import FEWEST_TARGETS, interpolate
 from spherelearn.summation.lanes import LANES
+from spherelearn.summation.moments import EVERYONE, Moments
+from spherelearn.summation.neighbours import tree_moments
 from spherelearn.summation.own_groups import OwnGroups
 from spherelearn.summation.packets import Query
 from spherelearn.summation.quadtree import Nodes, build_quadtree, tightest_crowd
@@ -162,6 +164,10 @@ class _TreeBlock:
         query, loose = Query(_NEAREST_KAPPA, VMF, 0.0), np.full(len(self.rows), np.inf)
         self._walk(query, loose, everyone, sums)
         return np.maximum(sums.log_scale * (-2 / _NEAREST_KAPPA), 0.0)
+
+    def moments(self, counts: Integers, chosen: Integers | slice = EVERYONE) -> Moments:
+        targets = self._points[chosen], self._lane_groups[chosen]
+        return tree_moments(self.method.sources, self.method.problem.n_classes, *targets, counts)
 
     def _empty_sums(self) -> Sums:
         count = len(self.rows)
