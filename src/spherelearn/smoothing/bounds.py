@@ -28,6 +28,8 @@ _BEYOND_THE_SPHERE = {4: (0.25, 2.0), 5: (0.5, 4.0), 6: (0.5, 4.0)}
 MOST_DIMENSIONS = max(_BEYOND_THE_SPHERE)
 # Where the kernel cannot be made narrow enough, bias may fall more slowly than theory says.
 _CAUTIOUS_EXTRAPOLATION = 3.0
+# Where the estimate is badly biased, the truth is as often just past the reference as short of it.
+_OVERSHOOT = 0.05
 # Each observation of a class that a kernel sees weakens its evidence of absence by this many nats.
 _NATS_AN_OBSERVATION = 4.0
 # 99% of the rows have a neighbour within this share of the area of the reach.
@@ -151,7 +153,8 @@ def probability_bounds(
     spread = NormalDist().inv_cdf((1 + level) / 2) ** 2 * per_trial
     # The rule of three: a class that is absent from n trials is rarer than 3 / n, at level 0.95.
     above, below = -math.log(1 - level) * (reference.absence * noise + untested)
-    low, high = np.minimum(estimate.T, middle), np.maximum(estimate.T, middle)
+    beyond = np.clip(middle + _OVERSHOOT * (middle - estimate.T), 0.0, 1.0)
+    low, high = np.minimum(estimate.T, beyond), np.maximum(estimate.T, beyond)
     lower = np.maximum(_agresti_coull(low, spread, -1), low - below)
     upper = np.minimum(_agresti_coull(high, spread, 1), high + above)
     return np.clip(lower.T, 0.0, estimate), np.clip(upper.T, estimate, 1.0)
