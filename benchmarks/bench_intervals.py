@@ -14,7 +14,7 @@ from spherelearn.evaluation.folds import spatial_folds
 from spherelearn.evaluation.sample import Sample
 
 SAMPLES = {200: 30, 2000: 8, 20_000: 3}
-QUERIES = 150
+QUERIES, MANY_ROWS = 150, 50_000
 SURE, BLOCKS, DEALS, TEST_ROWS = 0.95, 50, 3, 3000
 
 
@@ -69,13 +69,13 @@ def sure_answers(model, X, y):
 
 
 def calibration():
-    """Under the spatial blocks of `compare`, dealt three times, with all the training rows."""
+    """Under the spatial blocks of `compare`, with all the training rows. Small sets are redealt."""
     if (folder := data_folder()) is None:
         return
     for name, X, y in places(folder):
         rng, counts = np.random.default_rng(7), []
-        sample = Sample.read(sl.MultiscaleClassifier(), X, y, None, None)
-        for _ in range(DEALS):
+        sample = Sample.read(X, y)
+        for _ in range(DEALS if len(X) < MANY_ROWS else 1):
             for train, test in spatial_folds(sample, 5, BLOCKS, rng).splits:
                 scored = rng.permutation(test)[:TEST_ROWS]
                 model, rows = (
