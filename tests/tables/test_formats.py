@@ -50,14 +50,12 @@ def model():
     )
 
 
-@pytest.mark.parametrize(
-    "name", ["a.gpkg", "a.shp", "a.shp.zip", "a.geojson", "a.kml", "a.parquet"]
-)
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.shp.zip", "a.geojson", "a.parquet"])
 def test_projected_points_are_converted(projected, name):
     if name == "a.parquet":
         projected.to_parquet(name)
     else:
-        projected.to_file(name, driver="KML" if name == "a.kml" else None)
+        projected.to_file(name)
     table = sl.read_table(name, label="zone")
     np.testing.assert_allclose(table.X, PLACES, atol=1e-7)
     assert table.y.tolist() == ["a", "b"]
@@ -90,14 +88,15 @@ def test_a_track_and_the_folders_of_a_kmz():
     fixes = "".join(f'<trkpt lat="{lat}" lon="{lon}"/>' for lat, lon in PLACES)
     Path("a").write_text(f'<gpx version="1.1"><trk><trkseg>{fixes}</trkseg></trk></gpx>')
     np.testing.assert_equal(sl.read_table("a").X, PLACES)
+    data = '<ExtendedData><Data name="n"><value>7</value></Data></ExtendedData><Point>'
     folders = (
         f"<Folder><name>{name}</name>{PLACEMARK.format(*place)}</Folder>"
         for name, place in zip("ab", PLACES, strict=True)
     )
     with zipfile.ZipFile("a.kmz", "w") as archive:
         archive.writestr("files/icon.png", "")
-        archive.writestr("doc.kml", KML.format("".join(folders)))
-    table = sl.read_table("a.kmz", label="folder")
+        archive.writestr("doc.kml", KML.format("".join(folders).replace("<Point>", data)))
+    table = sl.read_table("a.kmz", label="folder", where="n=7")
     assert (table.X.tolist(), table.y.tolist()) == (PLACES.tolist(), ["a", "b"])
 
 
