@@ -1,5 +1,6 @@
 import json
 import logging
+import sys
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,6 @@ from spherelearn.cli.app import app
 from spherelearn.evaluation import forecast as study
 from spherelearn.evaluation.field import Field
 from spherelearn.evaluation.quarter_rules import Draw, follow_the_leader, paper_rules
-from spherelearn.io import fields
 from spherelearn.io.fields import forecast, read_field
 from tests.referee import uniform
 
@@ -159,7 +159,7 @@ def test_unreadable_files_and_the_missing_extra(tmp_path, monkeypatch):
     (tmp_path / "text.nc").write_text("lat,lon\n")
     with pytest.raises(ValueError, match="cannot be read as NetCDF"):
         read_field(tmp_path / "text.nc")
-    monkeypatch.setattr(fields, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "netCDF4", None)
     with pytest.raises(ImportError, match=r"\[netcdf\]"):
         read_field(tmp_path / "text.nc")
 
