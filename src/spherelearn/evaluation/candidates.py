@@ -25,6 +25,7 @@ __all__ = [
 ]
 
 _FEW_CLASSES, _ROWS_A_CLASS = 3, 150
+_MOST_AXIAL_DIMENSIONS = 128
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,9 @@ def models_for_auto(sample: Sample) -> list[str]:
     )
     # The other families are fitted class by class, which for many small classes outlasts the rest.
     if np.count_nonzero(sample.class_weights) > max(_FEW_CLASSES, len(sample) / _ROWS_A_CLASS):
+        return always
+    # So does a family for axes, which needs the eigenvectors of a d x d matrix.
+    if sample.axial and sample.points.shape[1] > _MOST_AXIAL_DIMENSIONS:
         return always
     best = likeliest_family(sample, [name for name in always + hopeful if name in FAMILIES])
     return [*always, best] if best in hopeful else always
