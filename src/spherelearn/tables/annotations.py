@@ -51,7 +51,9 @@ class Labels:
         typed = cells if is_coded else as_text(cells).fill_null("").dictionary_encode()
         tidy = [tidy_label(name) for name in typed.dictionary.to_pylist()]
         merged = pa.array(tidy, pa.string()).dictionary_encode()
-        codes = merged.indices.to_numpy().astype(np.int64).take(typed.indices.to_numpy())
+        codes = typed.indices.to_numpy().astype(np.int64)
+        if len(merged.dictionary) < len(tidy):
+            codes = merged.indices.to_numpy().astype(np.int64).take(codes)
         return cls(np.array(merged.dictionary.to_pylist(), dtype=object), codes)
 
     @property
