@@ -141,3 +141,20 @@ def test_bands_part_known_locations_from_the_rest_and_speak_in_kilometres():
     bands = distance_bands(degrees, degrees > 0.5, np.ones(200))
     assert [band.span("latlon") for band in bands[:2]] == ["0 km", "11 to 52 km"]
     assert (sum(band.rows for band in bands), bands[0].error, bands[-1].error) == (200, 0, 1)
+
+
+def test_a_grid_search_scores_with_the_weights(rng):
+    pytest.importorskip("sklearn", "1.7", "older searches give the scorer no weights")
+    from sklearn.model_selection import GridSearchCV
+
+    tight, loose = (sl.VonMisesFisher([0, 0, 1], kappa).sample(100, rng) for kappa in (5000, 1))
+    order = rng.permutation(200)
+    X, weights = np.vstack([tight, loose])[order], np.repeat([1, 1e-9], 100)[order]
+    search = GridSearchCV(sl.KernelDensity(), {"kappa": [2, 5000]}, cv=2)
+    assert search.fit(X, sample_weight=weights).best_params_ == {"kappa": 5000}
+
+
+def test_a_refit_forgets_the_table_that_was_read():
+    model = sl.KernelDensity(5).fit(np.eye(3))
+    model.reading_ = {"columns": ["x", "y", "z"]}
+    assert not hasattr(model.fit(np.eye(3)), "reading_")

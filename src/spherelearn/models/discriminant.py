@@ -237,6 +237,8 @@ class Discriminant(ParametricClassifier):
             family(**{name: values[number] for name, values in self.parameters_.items()})
             for number in range(len(self.shares_))
         ]
+        for name, value in parts[0].parameters().items():
+            require_shape(name, self.parameters_[name], len(parts), *np.shape(value))
         ends = self.n_components_.cumsum()
         return [
             ClassMixture(parts[start:end], self.shares_[start:end])
