@@ -1,0 +1,158 @@
+"""Fitting the multiscale regressor's heights and covariance to the held-out squared error."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.threads import map_in_threads, single_threaded_blas
+from spherelearn.samples.measurements import HeldOutValues, Measurements
+from spherelearn.selection.multiscale_fit import choose_ladder
+from spherelearn.selection.penalised import Loss, Minimum, Penalty, squared_error
+from spherelearn.selection.shrinkage import Evidence
+from spherelearn.selection.spread_fit import fit_revisits, fit_spread, in_rows
+from spherelearn.smoothing.heights import Heights, totals_and_sums, with_gain
+from spherelearn.smoothing.kriging import Covariance, Kriged, Systems
+from spherelearn.smoothing.regression import Regression, refine
+from spherelearn.smoothing.scales import Scales
+from spherelearn.smoothing.value_index import ValueIndex
+from spherelearn.summation import Block
+
+_MOST_TARGETS = 32_768
+_SMALLEST_ALPHA_IN_ROWS = 1e-3
+# The penalty on the heights, in log alpha relative to one row (for the widest level, to its mean
+# sum). Unless the data show otherwise, the widest level is trusted and the narrower ones are not.
+_WIDEST_CENTRE, _CENTRE, _SPREAD, _SPREAD_OF_STEPS = -2.0, 3.0, 2.0, 2.0
+_SPREAD_OF_GAIN = 1.5
+# The penalty on the covariance, in logs. Its centre is a rough field, with as much noise as signal.
+_SPREAD_OF_VARIANCES, _SPREAD_OF_ADAPTATION = 4.0, 0.2
+# Each squared range is this many times the next.
+_RANGE_STEP = 16.0
+# The narrowest levels are dropped while they supply less than this share of the answer.
+_NEGLIGIBLE_SHARE = 0.002
+
+
+class _HeldOutHeights:
+    """The targets' sums at every level. The parameters are the log alphas, then the log gain."""
+
+    def __init__(self, index: ValueIndex, targets: Measurements, kappas: Floats, row: float):
+        assert targets.groups is not None
+        self.kappas, self.weights, self._row = kappas, targets.weights, row
+        self._means, self._floor = index.means_without(targets.groups), _SMALLEST_ALPHA_IN_ROWS * row
+
+        def sum_levels(block: Block) -> Floats:
+            ladder = block.ladder(kappas)
+            levels = [ladder(level, self._floor) for level in range(len(kappas))]
+            return np.transpose([totals_and_sums(sums, index.ends) for sums in levels])
+
+        engine = index.smoother.sums
+        blocks = engine.blocks(targets.points, targets.groups)
+        both = engine.collect(sum_levels, blocks, 2, len(kappas))
+        self._totals, self._sums = both.transpose(1, 2, 0).copy()
+
+    def penalty(self, dimension: int) -> Penalty:
+        levels, typical = len(self.kappas), np.maximum(self._totals.mean(axis=1), 1e-100)
+        # In many dimensions no neighbour is close, and a useful level's sums are far below a row.
+        unit = np.minimum(typical if dimension > 3 else np.ones(levels), self._row)
+        centre = np.append(np.log(typical[0]) + _WIDEST_CENTRE, np.log(unit[1:]) + _CENTRE)
+        steps = np.diff(np.eye(levels)[1:], axis=0)
+        pull = np.append(1.0, np.full(levels - 1, 1 / (levels - 1)))
+        alphas = Penalty(centre, steps.T @ steps / _SPREAD_OF_STEPS**2 + np.diag(pull) / _SPREAD**2)
+        # A wide kernel flattens a trend more, the more dimensions it is spread over.
+        return alphas.joined(Penalty(np.log([dimension / 2]), np.eye(1) / _SPREAD_OF_GAIN**2))
+
+    def _evidence(self, parameters: Floats) -> Evidence:
+        sums = self._sums.copy()
+        sums[0] = with_gain(sums[0], self._totals[0], self._means, np.exp(parameters[-1]))
+        return Evidence(sums, self._totals, self._means, self.weights)
+
+    def at(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """The heights, and their derivatives in the parameters."""
+        evidence, alphas = self._evidence(parameters), np.exp(parameters[:-1])
+        heights, passed = evidence.probabilities(alphas), evidence.gates(alphas)[1]
+        by_gain = passed[0] * (evidence.own[0] - self._totals[0] * self._means) / alphas[0]
+        return heights[-1], np.vstack([passed * (heights[:-1] - heights[1:]), by_gain])
+
+    def fitted(self, parameters: Floats) -> tuple[Heights, Floats, Floats]:
+        """The rule, less levels that would only slow it; its importances; and its heights."""
+        evidence, alphas = self._evidence(parameters), np.exp(parameters[:-1])
+        shares = evidence.importances(alphas)
+        levels = max(int(np.count_nonzero(shares[::-1].cumsum() >= _NEGLIGIBLE_SHARE)), 1)
+        rule = Heights(self.kappas[:levels], alphas[:levels], float(np.exp(parameters[-1])))
+        return rule, shares[:levels], evidence.probabilities(alphas)[levels]
+
+
+class _HeldOutKriging:
+    """The parameters are the logs of the variances and of the two nuggets, then the adaptation."""
+
+    def __init__(self, index: ValueIndex, targets: Measurements, scales: Scales, row: float):
+        self._systems = index.located.map(Systems, targets.points, targets.groups, index.n_jobs)
+        self._n_jobs, self._row = index.n_jobs, row
+        radii = np.concatenate([part.squared_radii for part in self._systems])
+        self._radius = float(np.exp(np.average(np.log(radii))))
+        shortest = min(float(np.quantile(scales.gaps, 0.1)), self._radius / _RANGE_STEP)
+        longest = min(_RANGE_STEP * float(np.quantile(radii, 0.9)), 4 * scales.extent)
+        count = max(int(np.ceil(np.log(longest / shortest) / np.log(_RANGE_STEP))), 2) + 1
+        self._ranges = longest / _RANGE_STEP ** np.arange(count)
+
+    def penalty(self) -> Penalty:
+        centre = np.append(np.log(self._ranges / self._radius) / 2, [-1.5, -1.0, 0.0])
+        spreads = np.append(np.full(len(centre) - 1, _SPREAD_OF_VARIANCES), _SPREAD_OF_ADAPTATION)
+        return Penalty(centre, np.diag(spreads**-2))
+
+    def covariance(self, parameters: Floats) -> Covariance:
+        *variances, nugget, noise = np.exp(parameters[:-1]).tolist()
+        shape = float(np.clip(parameters[-1], -1, 1)), self._radius
+        return Covariance(self._ranges, np.array(variances), nugget, noise * self._row, *shape)
+
+    def at(self, parameters: Floats, heights: Floats, by_heights: Floats) -> tuple[Floats, Floats]:
+        """The values, and their derivatives in the heights' parameters and then in these."""
+        covariance, first = self.covariance(parameters), len(by_heights)
+        values, slopes = np.empty(len(heights)), np.empty((first + len(parameters), len(heights)))
+
+        def fill(part: Systems) -> None:
+            kriged = Kriged(part, covariance, heights[part.rows])
+            values[part.rows], slopes[first:, part.rows] = kriged.values, kriged.slopes()
+            slopes[:first, part.rows] = by_heights[:, part.rows] * kriged.share_of_height
+
+        map_in_threads(fill, self._systems, self._n_jobs, "Fitting the covariance")
+        return values, slopes
+
+
+def _descend(
+    ladder: _HeldOutHeights, kriging: _HeldOutKriging, targets: Measurements
+) -> tuple[Minimum, Covariance | None]:
+    """Fit the heights alone, and then with kriging, which stays if it repays its parameters."""
+    penalty, rows = ladder.penalty(targets.points.shape[1]), float(targets.weights.sum())
+    count = len(penalty.centre)
+
+    def loss(parameters: Floats) -> Loss:
+        values, slopes = ladder.at(parameters[:count])
+        if len(parameters) > count:
+            values, slopes = kriging.at(parameters[count:], values, slopes)
+        return squared_error(targets.values - values, slopes, targets.weights)
+
+    alone = penalty.minimise(loss, penalty.centre, rows)
+    both = penalty.joined(kriging.penalty())
+    joint = both.minimise(loss, both.centre, rows)
+    if joint.loss + joint.freedom >= alone.loss + alone.freedom:
+        return alone, None
+    covariance = kriging.covariance(joint.parameters[count:])
+    return replace(joint, parameters=joint.parameters[:count]), covariance
+
+
+def fit_regression(
+    index: ValueIndex, sample: HeldOutValues, scales: Scales
+) -> tuple[Regression, Floats]:
+    """The fitted rule, and the share of the heights that each of its levels supplies."""
+    few, row = sample.targets.at_most(_MOST_TARGETS), 1 / float(sample.counts.sum())
+    assert isinstance(few, Measurements)
+    targets = replace(few, weights=in_rows(few, sample), values=index.standardise(few.values))
+    ladder = _HeldOutHeights(index, targets, choose_ladder(index.smoother, scales), row)
+    with single_threaded_blas():
+        best, covariance = _descend(ladder, _HeldOutKriging(index, targets, scales, row), targets)
+        rule, importances, heights = ladder.fitted(best.parameters)
+        values, signs = refine(index, covariance, heights, targets.points, targets.groups, True)
+        spread = fit_spread(sample, scales, targets, values, signs, best.freedom)
+    revisits = fit_revisits(index, sample, Regression(rule, covariance, spread, None))
+    return Regression(rule, covariance, spread, revisits), importances

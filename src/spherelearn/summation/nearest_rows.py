@@ -1,0 +1,90 @@
+"""The rows nearest to each target, less those of its group, in any dimension."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.compiled import compiled
+from spherelearn.runtime.threads import spans
+from spherelearn.summation.cube import in_three_dimensions, morton_order
+from spherelearn.summation.moments import SAME_PLACE, WHOLE_SPHERE
+from spherelearn.summation.neighbours import (
+    _MARGIN,
+    _ROOM,
+    _keep_nearer,
+    _nearest_rows,
+    _ranked,
+    _Scratch,
+    _Target,
+)
+from spherelearn.summation.quadtree import STACK_SIZE, build_quadtree
+from spherelearn.summation.sources import Sources
+
+_PAIRS_AT_ONCE = 2**21
+
+
+class Nearest(NamedTuple):
+    """The `rows`, of shape (count - 1, targets), nearer than the count-th; -1 fills the rest.
+
+    `squared_radii` are the squared chords to the count-th, or 4 where there are too few rows.
+    """
+
+    rows: Integers
+    squared_radii: Floats
+
+
+@compiled
+def _gather(
+    sources: Sources, points: Floats, groups: Floats, scratch: _Scratch, result: Nearest
+) -> None:
+    count, guess = len(result.rows) + 1, WHOLE_SPHERE
+    for j in range(len(points)):
+        target = _Target(points[j, 0], points[j, 1], points[j, 2], groups[j])
+        found, radius = _nearest_rows(sources, target, count, guess, scratch)
+        if found >= count:
+            radius = _ranked(scratch, found, count)
+            found = _keep_nearer(scratch, found, radius)
+        for position in range(found):
+            result.rows[position, j] = sources.labels[scratch.rows[position]]
+        result.squared_radii[j], guess = radius, _MARGIN * radius + SAME_PLACE
+
+
+class NearestRows:
+    """An index over unit rows. A row whose group is below -1 is never left out."""
+
+    def __init__(self, points: Floats, groups: Integers) -> None:
+        self._points, self._groups, self._tree = points, groups, None
+        if points.shape[1] <= 3:
+            rows, order, keys = morton_order(points, 1)
+            rows = np.column_stack([rows[order], np.ones(len(order))])
+            numbers = groups[order].astype(np.float64)
+            nodes = build_quadtree(keys, rows[:, :3].copy(), rows[:, 3].copy(), numbers)
+            self._tree = Sources(nodes, np.empty(0), rows, order.astype(np.int32), numbers)
+
+    def find(self, targets: Floats, groups: Integers | None, count: int) -> Nearest:
+        """Quickest if consecutive targets are close."""
+        groups = np.full(len(targets), -1) if groups is None else groups
+        result = Nearest(np.full((count - 1, len(targets)), -1), np.empty(len(targets)))
+        if self._tree is None:
+            for part in spans(len(targets), _PAIRS_AT_ONCE // len(self._points) + 1):
+                found = self._compare_all(targets[part], groups[part], count)
+                result.rows[:, part], result.squared_radii[part] = found
+            return result
+        room = _ROOM * count
+        scratch = _Scratch(
+            *(np.empty(STACK_SIZE + 1, np.int64), np.empty(STACK_SIZE + 1)),
+            *(np.empty(room, np.int64), np.empty(room), np.empty(room), np.empty(0, np.int64)),
+        )
+        points = in_three_dimensions(targets)
+        _gather(self._tree, points, groups.astype(np.float64), scratch, result)
+        return result
+
+    def _compare_all(self, targets: Floats, groups: Integers, count: int) -> Nearest:
+        squared = np.maximum(2 - 2 * targets @ self._points.T, 0.0)
+        squared[groups[:, None] == self._groups] = WHOLE_SPHERE
+        if (missing := count - len(self._points)) > 0:
+            squared = np.pad(squared, ((0, 0), (0, missing)), constant_values=WHOLE_SPHERE)
+        rows = squared.argpartition(count - 1)[:, :count]
+        chosen = np.take_along_axis(squared, rows, axis=1).T
+        return Nearest(np.where(chosen[:-1] < chosen[-1], rows.T[:-1], -1), chosen[-1])
