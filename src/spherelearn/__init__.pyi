@@ -49,6 +49,7 @@ from .models.kernel_classifier import KernelClassifier as KernelClassifier
 from .models.kernel_density import KernelDensity as KernelDensity
 from .models.mixture import Mixture as Mixture
 from .models.multiscale import MultiscaleClassifier as MultiscaleClassifier
+from .models.multiscale_regressor import MultiscaleRegressor as MultiscaleRegressor
 from .tables.reader import Table as Table
 from .tables.reader import read_table as read_table
 

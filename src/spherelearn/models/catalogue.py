@@ -130,6 +130,12 @@ _ENTRIES = (
         suits="directions",
         auto="if promising",
     ),
+    Entry(
+        "regressor",
+        "averages nearby values at several widths at once, and refines them by kriging",
+        "MultiscaleRegressor",
+        classifies=False,
+    ),
     Entry("density", "spreads each row into a small hill", "KernelDensity", classifies=False),
     Entry("mixture", "finds sets among rows that have no labels", "Mixture", classifies=False),
 )

@@ -1,7 +1,7 @@
 """Rows that each carry a number, and what is left out together when they score themselves."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -75,4 +75,5 @@ def hold_out_values(
         cells = pair_numbers(cells, found.index)
     parts = {"sources": held.sources, "targets": held.targets}
     valued = {name: Measurements.of(part, distinct[part.labels]) for name, part in parts.items()}
-    return HeldOutValues(**(vars(held) | valued), target_of_row=cells)
+    fields: dict[str, Any] = vars(held) | valued
+    return HeldOutValues(**fields, target_of_row=cells)

@@ -11,7 +11,7 @@ from spherelearn.runtime.arrays import Floats
 _MOST_STEPS, _LONGEST_STEP, _FARTHEST = 30, 2.0, 25.0
 # A step that promises less than this, in nats and as a share of the rows, is not taken.
 _NEGLIGIBLE_GAIN, _NEGLIGIBLE_GAIN_A_ROW = 0.02, 5e-5
-_LEAST_SQUARE = 1e-16
+_LEAST_SQUARE = 1e-12
 
 
 class Loss(NamedTuple):
@@ -63,8 +63,9 @@ class Penalty:
         parameters, loss, damping = start, loss_at(start), 1e-3
         for _ in range(_MOST_STEPS):
             here = self._added(loss, parameters)
+            curvatures, axes = np.linalg.eigh(here.hessian)
             while True:
-                step = -np.linalg.solve(here.hessian + damping * np.eye(len(start)), here.gradient)
+                step = -axes @ (here.gradient @ axes / (np.abs(curvatures) + damping))
                 if not np.abs(step).max() > _LONGEST_STEP:
                     break
                 damping *= 2
@@ -76,5 +77,6 @@ class Penalty:
                 parameters, loss, damping = trial, trial_loss, damping / 8
             else:
                 damping = max(4 * damping, float(step @ here.hessian @ step / (step @ step)))
-        freedom = np.trace(np.linalg.solve(loss.hessian + self.precision, loss.hessian))
-        return Minimum(parameters, loss.value, float(freedom))
+        root = np.linalg.cholesky(np.linalg.inv(self.precision))
+        evidence = np.maximum(np.linalg.eigvalsh(root.T @ loss.hessian @ root), 0.0)
+        return Minimum(parameters, loss.value, float((evidence / (1 + evidence)).sum()))

@@ -38,7 +38,10 @@ class _HeldOutHeights:
     def __init__(self, index: ValueIndex, targets: Measurements, kappas: Floats, row: float):
         assert targets.groups is not None
         self.kappas, self.weights, self._row = kappas, targets.weights, row
-        self._means, self._floor = index.means_without(targets.groups), _SMALLEST_ALPHA_IN_ROWS * row
+        self._means, self._floor = (
+            index.means_without(targets.groups),
+            _SMALLEST_ALPHA_IN_ROWS * row,
+        )
 
         def sum_levels(block: Block) -> Floats:
             ladder = block.ladder(kappas)

@@ -56,9 +56,7 @@ def _factorise(matrix: Floats, count: int, width: int) -> None:
 
 
 @compiled
-def solve(
-    squared: Floats, terms: Floats, given: Floats, matrix: Floats, solutions: Floats
-) -> None:
+def solve(squared: Floats, terms: Floats, given: Floats, matrix: Floats, solutions: Floats) -> None:
     """Solve for the covariances with the target, and for the residuals.
 
     `terms` has a squared range and a variance in each row. `given` holds what is added to the

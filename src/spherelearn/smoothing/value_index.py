@@ -40,7 +40,7 @@ class ValueIndex:
 
     def restore(self, standard: Floats) -> Floats:
         """To the user's units."""
-        return self.centre + self.unit * standard
+        return np.asarray(self.centre + self.unit * standard)
 
     @cached_property
     def smoother(self) -> Smoother:

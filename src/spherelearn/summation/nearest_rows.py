@@ -72,10 +72,9 @@ class NearestRows:
                 result.rows[:, part], result.squared_radii[part] = found
             return result
         room = _ROOM * count
-        scratch = _Scratch(
-            *(np.empty(STACK_SIZE + 1, np.int64), np.empty(STACK_SIZE + 1)),
-            *(np.empty(room, np.int64), np.empty(room), np.empty(room), np.empty(0, np.int64)),
-        )
+        stack, rows = np.empty(STACK_SIZE + 1, np.int64), np.empty(room, np.int64)
+        gaps, squared, ranked = np.empty(len(stack)), np.empty(room), np.empty(room)
+        scratch = _Scratch(stack, gaps, rows, squared, ranked, rows[:0])
         points = in_three_dimensions(targets)
         _gather(self._tree, points, groups.astype(np.float64), scratch, result)
         return result
