@@ -4,7 +4,7 @@ Angles are in degrees. Every ``from_*`` takes numbers or 1-D arrays and returns 
 the last axis; every ``to_*`` returns a tuple in the order that its ``from_*`` takes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -17,6 +17,7 @@ Coordinates: TypeAlias = Literal[
 ]
 AXIAL_COORDINATES = ("planes", "lines")
 
+_CONVENTIONS = get_args(Coordinates)
 _UNIT_LENGTH_SLACK = 0.01
 # Two turns either way admit every convention in use, and no sentinel such as -999.
 _LARGEST_AZIMUTH = 720.0
@@ -143,7 +144,7 @@ def to_planes(points: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def _positive_period(period: float) -> float:
-    if not 0 < period < np.inf:
+    if period is None or is_several(period) or not 0 < period < np.inf:
         raise ValueError(f"period must be a positive number, such as 360 or 24, not {period!r}.")
     return period
 
@@ -186,7 +187,7 @@ def _normalise(rows: Floats, must_be_unit: bool) -> Floats:
             return _normalise(rows / largest[:, None], must_be_unit)
     if must_be_unit and max(1 - shortest, longest - 1) > _UNIT_LENGTH_SLACK:
         row = _first(np.abs(lengths - 1) > _UNIT_LENGTH_SLACK)
-        choices = ", ".join(f'"{name}"' for name in get_args(Coordinates)[1:])
+        choices = ", ".join(f'"{name}"' for name in _CONVENTIONS[1:])
         raise ValueError(
             f"Row {row} has length {lengths[row]:.4g}, but unit vectors were expected. "
             f"Say what the columns are with coordinates=, one of {choices}."
@@ -194,9 +195,38 @@ def _normalise(rows: Floats, must_be_unit: bool) -> Floats:
     return np.asarray(np.divide(rows, lengths[:, None], order="C"))
 
 
+def is_several(setting: object) -> bool:
+    """Whether a setting is a list, with a value for each direction."""
+    return isinstance(setting, list | tuple) or getattr(setting, "ndim", 0) > 0
+
+
+def several_refused(what: str) -> ValueError:
+    """The error of anything that cannot take several directions in a row."""
+    return ValueError(
+        f"{what} takes one direction in a row, but coordinates is a list. Several directions can "
+        "be given to KernelDensity, KernelClassifier, the multiscale models, fit_model and compare."
+    )
+
+
+def check_convention(coordinates: object) -> None:
+    """Refuse anything but the name of one convention."""
+    if isinstance(coordinates, str) and coordinates in _CONVENTIONS:
+        return
+    if is_several(coordinates):
+        raise several_refused("This")
+    choices = ", ".join(f'"{name}"' for name in _CONVENTIONS)
+    raise ValueError(f"coordinates must be one of {choices}, not {coordinates!r}.")
+
+
 def check_column_order(X: object, coordinates: str) -> None:
     """Refuse a data frame whose own column names show that its pair is the wrong way round."""
-    names = [str(name) for name in getattr(X, "columns", ())]
+    check_convention(coordinates)
+    check_name_order(getattr(X, "columns", ()), coordinates)
+
+
+def check_name_order(columns: Iterable[object], coordinates: str) -> None:
+    """`check_column_order`, given the names of one direction's columns."""
+    names = [str(name) for name in columns]
     if len(names) == 2 and coordinates in _COLUMN_ORDER:
         first, second = _COLUMN_ORDER[coordinates]
         if names[0].lower().startswith(second) and names[1].lower().startswith(first):
@@ -208,9 +238,6 @@ def check_column_order(X: object, coordinates: str) -> None:
 
 def to_points(X: ArrayLike, coordinates: str = "unit", period: float = 360) -> Floats:
     """A table in the given convention to a new C-ordered array of unit rows, shape (n, d)."""
-    if coordinates not in get_args(Coordinates):
-        choices = ", ".join(f'"{name}"' for name in get_args(Coordinates))
-        raise ValueError(f"coordinates must be one of {choices}, not {coordinates!r}.")
     check_column_order(X, coordinates)
     table = np.asarray(X, dtype=np.float64)
     if coordinates == "angle":

@@ -1,0 +1,47 @@
+"""Which rows are one observation when each holds several directions.
+
+One direction that is noise would hide the tracks or copies in another, so each is searched alone.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spherelearn.geometry.product import Product
+from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.holding_out import join_groups
+from spherelearn.samples.independence import Independent, Observations, find_observations
+from spherelearn.samples.rows import Rows
+from spherelearn.samples.thresholds import FEWEST, MOST_COPIES, NEGLIGIBLE
+
+
+def find_in_product(
+    product: Product, rows: Rows, independent: Independent, values: Floats | None = None
+) -> Observations:
+    """`find_observations` for rows that `product` joined; a regressor gives its `values`."""
+    settings = rows.labels, rows.weights
+    joint = find_observations(rows.points, *settings, product.is_axial, independent)
+    if independent != "auto" or len(product.used) == 1:
+        return joint
+    parts, outcomes = product.split(rows.points), rows.labels if values is None else values
+    alone = [find_observations(parts[j], *settings, product.axial[j]) for j in product.used]
+    linked = [found for found in alone if _links_rows(found, outcomes)]
+    coarsest = min([joint, *linked], key=lambda found: found.count)
+    if coarsest is joint:
+        return joint
+    kind = "tracks" if coarsest.kind == "tracks" else "near-copies"
+    return replace(joint, kind=kind, sets=join_groups(coarsest.index, joint))
+
+
+def _links_rows(found: Observations, outcomes: Floats | Integers) -> bool:
+    """Rows that share one direction are usually separate observations, as at one hour of the day.
+
+    They are not if that direction is entered only a few times, or always with the same outcome.
+    """
+    if found.kind != "locations":
+        return found.kind in ("tracks", "near-copies")
+    if found.count < FEWEST or found.count > (1 - NEGLIGIBLE) * len(outcomes):
+        return False
+    strays = np.count_nonzero(outcomes != outcomes[found.locations.first][found.index])
+    unusual = len(outcomes) - np.unique(outcomes, return_counts=True)[1].max()
+    return bool(len(outcomes) <= MOST_COPIES * found.count or strays < NEGLIGIBLE * unusual)

@@ -1,0 +1,199 @@
+"""Choosing how wide a kernel is in each of several directions, relative to the others.
+
+A pilot with one kappa a direction is fitted by gradient to held-out rows of a subsample. The model
+keeps the ratios of those kappas, and then chooses their common scale in its own way.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from spherelearn.geometry.nearest import nearest_rows
+from spherelearn.geometry.product import Product
+from spherelearn.runtime.arrays import Booleans, Floats, Integers
+from spherelearn.samples.holding_out import join_groups
+from spherelearn.samples.independence import Observations
+from spherelearn.samples.locations import find_locations
+from spherelearn.samples.rows import Rows
+from spherelearn.smoothing.product_kernel import log_peak
+from spherelearn.smoothing.smoother import weight_remaining
+
+Task: TypeAlias = Literal["density", "classes", "values"]
+
+# Sources and targets: first to find the way, and then to settle.
+_ROUGH, _FINE = (3072, 1024), (12_288, 6144)
+_ROUGH_STEPS, _FINE_STEPS = 40, 8
+# Kappas times the mean squared chord between rows.
+_STARTS, _FLATTEST = 4.0 ** np.arange(1, 6), 0.1
+# Standard errors by which a direction must improve the held-out loss in order to be kept.
+_NEEDED_GAIN = 1.5
+_LOG_ROWS_OF_PRIOR = (-8.0, 8.0)
+_PROBES = 512
+_STEP = 1e-4
+
+
+@dataclass(frozen=True)
+class SharesFit:
+    """The fitted shares, and the kappa beyond which a density would show how rows were rounded."""
+
+    product: Product
+    largest_kappa: float = math.inf
+
+
+class _Pilot:
+    """The held-out loss of one product kernel, pulled towards the answer that ignores position.
+
+    Its parameters are each direction's log kappa, and the log of that pull in rows.
+    """
+
+    def __init__(
+        self,
+        product: Product,
+        rows: Rows,
+        outcomes: Floats,
+        task: Task,
+        limits: tuple[int, int],
+        n_jobs: int | None,
+    ) -> None:
+        chosen, weights = rows.subset(limits[0])
+        sources = replace(rows.take(chosen), weights=weights / weights.mean())
+        assert sources.groups is not None
+        extras = sources.weights, outcomes[chosen], sources.groups
+        self.sources = np.column_stack([sources.points, *extras])
+        scored, weights = sources.subset(limits[1])
+        self.targets, self.shares = self.sources[scored], weights / weights.sum()
+        self.groups: Integers = self.targets[:, -1].astype(np.int64)
+        self.remaining = weight_remaining(sources, self.groups)
+        class_shares = np.bincount(sources.labels, sources.weights) / len(chosen)
+        self.prior = class_shares[sources.labels[scored]] if task == "classes" else 0.0
+        self.product, self.task, self.n_jobs = product, task, n_jobs
+
+    def _log_peak(self, kappas: Floats) -> tuple[float, Floats]:
+        """The log of the kernel's constant, and its slopes."""
+        product, steps = self.product, np.exp([0, -_STEP, _STEP])
+        own = np.outer(kappas * product.magnifications[product.used], steps)
+        logs = np.array([log_peak(product, j, k) for j, k in zip(product.used, own, strict=True)])
+        return logs[:, 0].sum(), (logs[:, 2] - logs[:, 1]) / (2 * _STEP)
+
+    def losses(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """Each target's loss, and its slopes."""
+        from spherelearn.summation.product_slopes import sums_and_slopes
+
+        kappas, pull = np.exp(parameters[:-1]), math.exp(parameters[-1])
+        sizes = [part.stop - part.start for part in self.product.columns.values()]
+        totals, own = sums_and_slopes(
+            self.sources, self.targets, sizes, kappas, self.task == "classes", self.n_jobs
+        )
+        if self.task == "density":  # The pull is towards the uniform density.
+            log_height, slopes = self._log_peak(kappas)
+            totals[:, 1:] += totals[:, :1] * slopes
+            own = totals * math.exp(log_height - self._log_peak(0 * kappas)[0])
+            totals = np.column_stack([self.remaining, 0 * totals[:, 1:]])
+        prior = np.full(len(own), 1.0 if self.task == "density" else self.prior)
+        divisors = totals[:, 0] + pull
+        answers = (own[:, 0] + pull * prior) / divisors
+        changes = own[:, 1:] - answers[:, None] * totals[:, 1:], pull * (prior - answers)
+        slopes = np.column_stack(changes) / divisors[:, None]
+        if self.task == "values":
+            errors = answers - self.targets[:, -2]
+            return errors**2, 2 * errors[:, None] * slopes
+        return -np.log(answers), -slopes / answers[:, None]
+
+    def loss(self, parameters: Floats) -> tuple[float, Floats]:
+        """The mean of `losses`, in units that make its curvature near one."""
+        losses, slopes = self.losses(parameters)
+        return 100 * float((self.shares * losses).sum()), 100 * np.einsum("i,ij", self.shares, slopes)
+
+    def descend(self, start: Floats, bounds: Floats, steps: int) -> Floats:
+        from scipy.optimize import minimize
+
+        options = {"maxfun": steps, "maxiter": steps, "ftol": 1e-5, "gtol": 2e-3}
+        found = minimize(self.loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        return np.asarray(found.x)
+
+    def evidence(self, parameters: Floats) -> Floats:
+        """By how many standard errors the loss rises without each direction."""
+        losses, scores = self.losses(parameters)[0], np.zeros(len(parameters) - 1)
+        for j in range(len(scores)):
+            without = np.where(np.arange(len(parameters)) == j, -np.inf, parameters)
+            rises = self.losses(without)[0] - losses
+            mean = (self.shares * rises).sum()
+            deviations = np.bincount(self.groups, self.shares * (rises - mean))
+            scores[j] = mean / max(np.linalg.norm(deviations), 1e-12)
+        return scores
+
+
+def _finest_kappa(points: Floats) -> float:
+    """That of a kernel half as wide as the usual gap between distinct values; 0 if none differ."""
+    distinct = points[find_locations(points).first]
+    if len(distinct) < 2:
+        return 0.0
+    probes = distinct[:_PROBES]
+    offsets = probes - distinct[nearest_rows(distinct, probes, 2)[:, 1]]
+    return float(4 / np.median(np.vecdot(offsets, offsets)))
+
+
+def _keeping(product: Product, is_kept: Booleans | Floats) -> Product:
+    amounts = np.zeros(len(product.shares))
+    amounts[product.used] = is_kept
+    return product.weighted(amounts)
+
+
+def fit_shares(
+    product: Product,
+    rows: Rows,
+    found: Observations,
+    task: Task,
+    values: Floats | None = None,
+    n_jobs: int | None = None,
+) -> SharesFit:
+    """Shares for rows that `product` joined with equal ones. A useless direction gets none."""
+    groups = found.index if rows.groups is None else join_groups(rows.groups, found)
+    order = found.canonical_order(rows.weights)
+    outcomes = rows.labels.astype(np.float64)
+    if values is not None:
+        centred = values - np.average(values, weights=rows.weights)
+        outcomes = centred / (np.abs(centred).max() or 1.0)
+        outcomes /= np.average(outcomes**2, weights=rows.weights) ** 0.5 or 1.0
+    weights, outcomes = rows.weights / rows.weights.max(), outcomes[order]
+    parts = product.split(rows.points[order])
+
+    def unit_parts(chosen: Product) -> Rows:
+        points = chosen.join(parts) * math.sqrt(len(chosen.used))
+        return Rows(points, rows.labels[order], weights[order], groups[order])
+
+    few = unit_parts(product).at_most(_FINE[0]).points
+    finest = np.array([_finest_kappa(few[:, part]) for part in product.columns.values()])
+    if task == "density" and not finest.all():
+        raise ValueError(
+            f"Direction {finest.argmin() + 1} is the same in every row, so its width cannot be "
+            "chosen. Leave it out, or give kappa."
+        )
+    extents = np.array([2 * few[:, part].var(axis=0).sum() for part in product.columns.values()])
+    used = _keeping(product, finest > 0 if finest.any() else np.arange(len(finest)) == 0)
+    extents, finest = extents[finest > 0], finest[finest > 0]
+    # Only a density is drawn to the nodes of a grid, so other models may tell them fully apart.
+    highest = np.log(finest if task == "density" else 16 * finest)
+    bounds = np.array([*zip(np.minimum(np.log(_FLATTEST / extents), highest), highest, strict=True)])
+    parameters = None
+    while len(used.used) > 1:
+        limits, data = np.vstack([bounds, _LOG_ROWS_OF_PRIOR]), unit_parts(used)
+        if parameters is None:
+            rough = _Pilot(used, data, outcomes, task, _ROUGH, n_jobs)
+            starts = [np.append(np.log(s / extents), 0.0).clip(*limits.T) for s in _STARTS]
+            start = min(starts, key=lambda start: rough.loss(start)[0])
+            parameters = rough.descend(start, limits, _ROUGH_STEPS)
+        pilot = _Pilot(used, data, outcomes, task, _FINE, n_jobs)
+        parameters = pilot.descend(parameters, limits, _FINE_STEPS)
+        evidence = pilot.evidence(parameters)
+        if evidence.min() >= _NEEDED_GAIN:
+            kappas = np.exp(parameters[:-1])
+            largest = float((finest / kappas).min() * kappas.sum())
+            return SharesFit(_keeping(used, kappas), largest if task == "density" else math.inf)
+        # One at a time, since either of two directions that say the same thing looks useless.
+        is_kept = np.arange(len(evidence)) != evidence.argmin()
+        used, bounds, finest = _keeping(used, is_kept), bounds[is_kept], finest[is_kept]
+        parameters = parameters[np.append(is_kept, True)]
+    return SharesFit(used)
