@@ -12,6 +12,7 @@ from spherelearn.evaluation.screening import likeliest_family
 from spherelearn.models.base import DirectionalClassifier
 from spherelearn.models.catalogue import CATALOGUE, FAMILIES, MODELS, public_class
 from spherelearn.models.parametric import ParametricClassifier
+from spherelearn.models.several_directions import SeveralDirections
 from spherelearn.runtime.arrays import Floats
 from spherelearn.samples.independence import Independent
 
@@ -57,14 +58,15 @@ class Candidate:
         present = np.flatnonzero(training.class_weights)
         # A parametric model counts observations only for its intervals, which a fold never needs.
         counts_rows = issubclass(self.estimator, ParametricClassifier)
+        table, convention = training.as_table()
         model = self.fit(
-            training.points,
+            table,
             training.classes[training.labels],
             training.weights,
             None if counts_rows else training.groups,
             "rows" if counts_rows else training.independent,
             priors=None if training.priors is None else training.priors[present],
-            axial=training.axial,
+            **convention,
         )
         probabilities = np.zeros((len(points), len(training.classes)))
         probabilities[:, present] = model.proba_at(points)
@@ -89,6 +91,9 @@ def why_unsuited(name: str, sample: Sample) -> str | None:
     """The reason not to try a model on this kind of data, if there is one. Baselines suit all."""
     if name not in CATALOGUE:
         return None
+    is_single = not issubclass(public_class(CATALOGUE[name].estimator), SeveralDirections)
+    if is_single and sample.directions is not None:
+        return "it takes one direction in a row."
     return CATALOGUE[name].why_unsuited(sample.points.shape[1], sample.axial)
 
 

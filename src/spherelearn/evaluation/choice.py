@@ -22,7 +22,7 @@ from spherelearn.evaluation.folds import stratified_folds
 from spherelearn.evaluation.own_error import own_error, own_error_at_known_locations
 from spherelearn.evaluation.sample import Sample
 from spherelearn.evaluation.scoring import guess_majority
-from spherelearn.geometry.coordinates import Coordinates
+from spherelearn.geometry.directions import EachAxial, EachCoordinates, EachPeriod
 from spherelearn.models.base import DirectionalClassifier, Priors
 from spherelearn.runtime.arrays import Seed
 from spherelearn.runtime.progress import track
@@ -102,9 +102,9 @@ def fit_model(
     *,
     kappa: Any = None,
     priors: Priors = None,
-    coordinates: Coordinates = "unit",
-    period: float = 360,
-    axial: bool = False,
+    coordinates: EachCoordinates = "unit",
+    period: EachPeriod = 360,
+    axial: EachAxial = False,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     independent: Independent = "auto",

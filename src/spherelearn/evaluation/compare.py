@@ -12,7 +12,7 @@ from spherelearn.evaluation.folds import forward_folds, spatial_folds, stratifie
 from spherelearn.evaluation.neighbours import poll_neighbours
 from spherelearn.evaluation.sample import Sample
 from spherelearn.evaluation.scoring import Learner, guess_majority
-from spherelearn.geometry.coordinates import Coordinates
+from spherelearn.geometry.directions import EachAxial, EachCoordinates, EachPeriod
 from spherelearn.models.base import Priors
 from spherelearn.runtime.arrays import Seed
 from spherelearn.runtime.progress import track
@@ -32,9 +32,9 @@ def compare(
     X: ArrayLike,
     y: ArrayLike,
     *,
-    coordinates: Coordinates = "unit",
-    period: float = 360,
-    axial: bool = False,
+    coordinates: EachCoordinates = "unit",
+    period: EachPeriod = 360,
+    axial: EachAxial = False,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     independent: Independent = "auto",
@@ -55,7 +55,8 @@ def compare(
     Parameters
     ----------
     X, y, coordinates, period, axial, sample_weight, priors
-        As for any classifier.
+        As for any classifier. If `coordinates` lists several directions, only the kernel models
+        and the baselines are compared.
     groups : array of shape (n,), optional
         Hold out whole groups, such as sites.
     independent : "auto", "rows" or "locations"

@@ -1,13 +1,14 @@
 """The rows on which models are evaluated."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES
+from spherelearn.geometry.directions import Directions, EachAxial, EachCoordinates, EachPeriod
 from spherelearn.models.base import Priors, checked_rows
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.checks import encode, total_by
@@ -20,6 +21,7 @@ from spherelearn.samples.independence import (
 )
 from spherelearn.samples.locations import Locations, find_locations
 from spherelearn.samples.rows import Rows
+from spherelearn.samples.several import find_in_product
 from spherelearn.samples.thresholds import FEWEST
 
 
@@ -27,7 +29,8 @@ from spherelearn.samples.thresholds import FEWEST
 class Sample(Rows):
     """Rows with positive weights, and all that a model must be told in order to fit them.
 
-    `priors` is None where the classes' shares stand for them.
+    `priors` is None where the classes' shares stand for them. With several `directions` in a row,
+    the points are joined.
     """
 
     times: Integers | None
@@ -35,6 +38,7 @@ class Sample(Rows):
     priors: Floats | None
     axial: bool
     independent: Independent
+    directions: Directions | None = None
 
     @classmethod
     def read(
@@ -46,14 +50,17 @@ class Sample(Rows):
         times: ArrayLike | None = None,
         *,
         priors: Priors = None,
-        coordinates: str = "unit",
-        period: float = 360,
-        axial: bool = False,
+        coordinates: EachCoordinates = "unit",
+        period: EachPeriod = 360,
+        axial: EachAxial = False,
         independent: Independent = "auto",
     ) -> Self:
         """Check and convert the input as a classifier would."""
         check_independent(independent)
-        checked = checked_rows(X, y, sample_weight, coordinates, period, priors)
+        directions = Directions.of(coordinates, period, axial)
+        if directions is not None:
+            X, coordinates, axial = directions.to_points(X), "unit", directions.product.is_axial
+        checked = checked_rows(X, y, sample_weight, str(coordinates), cast(float, period), priors)
         count = len(checked.points)
         sample = cls(
             checked.points,
@@ -63,8 +70,9 @@ class Sample(Rows):
             None if times is None else _time_order(times, count),
             checked.classes,
             None if priors is None else checked.priors,
-            axial or coordinates in AXIAL_COORDINATES,
+            bool(axial) or coordinates in AXIAL_COORDINATES,
             independent,
+            directions,
         )
         return sample if checked.weights.all() else sample.take(np.flatnonzero(checked.weights))
 
@@ -74,9 +82,17 @@ class Sample(Rows):
     @cached_property
     def observations(self) -> Observations:
         """Which rows are one observation, whatever the groups say."""
+        if self.directions is not None:
+            return find_in_product(self.directions.product, self, self.independent)
         return find_observations(
             self.points, self.labels, self.weights, self.axial, self.independent
         )
+
+    def as_table(self) -> tuple[Floats, dict[str, Any]]:
+        """The rows as a model takes them, and the settings that describe them."""
+        if self.directions is None:
+            return self.points, {"axial": self.axial}
+        return self.directions.to_table(self.points), asdict(self.directions)
 
     @cached_property
     def locations(self) -> Locations:

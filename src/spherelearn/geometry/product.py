@@ -32,7 +32,9 @@ def _fold(axes: Floats) -> Floats:
     """Unit rows that are the same for x and -x: ``x x'`` less its trace. An angle is doubled."""
     d = axes.shape[1]
     squares = (axes[:, :, None] * axes[:, None]).reshape(-1, d * d)
-    return np.asarray(np.einsum("ij,kj", squares, _BASES[d].reshape(-1, d * d)) / (1 - 1 / d) ** 0.5)
+    return np.asarray(
+        np.einsum("ij,kj", squares, _BASES[d].reshape(-1, d * d)) / (1 - 1 / d) ** 0.5
+    )
 
 
 def _unfold(folded: Floats, d: int) -> Floats:

@@ -1,6 +1,6 @@
 """What a model answers by asking the rows that it holds."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from spherelearn.geometry.product import Product
 from spherelearn.models.base import ExampleRows
 from spherelearn.models.schema import SavedState, Schema
+from spherelearn.models.several_directions import SeveralDirections
 from spherelearn.models.stored_rows import Selection, StoredRows, SumSettings
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.samples.holding_out import HeldOutSample
-from spherelearn.samples.independence import Independence, Independent, check_independent
+from spherelearn.samples.independence import Independence, check_independent
 from spherelearn.smoothing.smoother import Smoother
 
 
@@ -28,7 +30,7 @@ def with_stored_rows(schema: Schema, class_factors: Callable[[dict[str, Any]], F
         rows = {"class_factors": class_factors(fitted)}
         for name in ("points", "labels", "weights", "summary", "far_gap"):
             rows[name] = fitted.pop(f"{name}_")
-        fitted.update(rows_=rows, independent_=None)
+        fitted.update(rows_=rows, independent_=None, product_=None)
 
     def sizes_for_squares(state: SavedState) -> None:
         if (summary := state.fitted["summary_"]) is not None:
@@ -36,13 +38,13 @@ def with_stored_rows(schema: Schema, class_factors: Callable[[dict[str, Any]], F
             sizes = weights**2 / np.where(squares > 0, squares, 1.0)
             summary["totals"] = np.array([rows, weights, sizes])
 
-    records = {"rows_": StoredRows, "independent_": Independence}
+    records = {"rows_": StoredRows, "independent_": Independence, "product_": Product}
     return schema.plus(from_format={1: sizes_for_squares}).plus(
         records=records, from_format={1: gather_rows}
     )
 
 
-class HoldsRows(ABC):
+class HoldsRows(SeveralDirections):
     """A mixin for an estimator that keeps its training rows. List it before the estimator's base.
 
     Attributes
@@ -53,7 +55,6 @@ class HoldsRows(ABC):
         What counted as one observation; None if nothing was held out.
     """
 
-    independent: Independent
     rows_: StoredRows
     independent_: Independence | None
 
@@ -81,16 +82,20 @@ class HoldsRows(ABC):
         """None unless batches were summarised at a fixed kappa, when weights may be negative."""
         return self.rows_.summary
 
-    def distance_to_data(self: Any, X: ArrayLike) -> Floats:
-        """The angle in degrees from each row to the nearest training row."""
-        squared = self._smoother().sums.nearest(self._query_points(X))
+    def distance_to_data(self, X: ArrayLike) -> Floats:
+        """The angle in degrees from each row to the nearest training row.
+
+        Over several directions it is a mean, in which those with narrow kernels count most.
+        """
+        points = self._stretched(self._query_points(X))
+        squared = self._smoother().sums.nearest(points)
         return np.asarray(np.degrees(2 * np.arcsin(np.sqrt(squared) / 2)))
 
     def example_rows(self, count: int, rng: np.random.Generator) -> ExampleRows:
-        return self.rows_.examples(count, rng)
+        return self._unstretched(self.rows_.examples(count, rng))
 
     def is_far_at(self, points: Floats) -> Booleans:
-        return self.rows_.is_far(points, self._sum_settings())
+        return self.rows_.is_far(self._stretched(points), self._sum_settings())
 
     def __getstate__(self) -> dict[str, Any]:
         # The trees are quicker to rebuild than to store.
@@ -103,6 +108,12 @@ class HoldsRows(ABC):
     def _check_settings(self) -> None:
         self._sum_settings().check()
         check_independent(self.independent)
+
+    def _check_rows(self, n_classes: int) -> None:
+        """For `check_state`."""
+        self._check_product()
+        self._check_settings()
+        self.rows_.check(self.dimension_, n_classes, self._sum_settings())
 
     def _hold(self, sample: HeldOutSample, class_factors: Floats) -> Selection:
         """Keep the sources of a sample, on whose targets the smoothing is then to be chosen."""

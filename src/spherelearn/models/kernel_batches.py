@@ -30,6 +30,7 @@ class SummarisesRows(HoldsRows, FitsSummaries):
     def summarise(self, rows: Rows, classes: NDArray[Any], memory: float) -> Summary:
         from spherelearn.summation.fixed_cells import FixedCells
 
+        self._require_one_direction("Fitting in batches")
         self._check_settings()
         settings, kappa = self._sum_settings(), self._fixed_kappa()
         cells, is_vmf = None, get_kernel(settings.kernel).name == "vmf"

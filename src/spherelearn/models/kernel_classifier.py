@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spherelearn.geometry.coordinates import Coordinates
+from spherelearn.geometry.directions import EachAxial, EachCoordinates, EachPeriod
 from spherelearn.geometry.widths import Width
 from spherelearn.models.base import (
     KernelWidth,
@@ -52,6 +52,7 @@ class KernelClassifier(SmoothingClassifier):
         The kernel's concentration; a width such as ``"100 km"``; or a selector. ``"brier"``,
         ``"likelihood"`` and ``"weighted"`` (the Brier score weighted by a pilot density) score rows
         that are left out. ``"plug-in"`` minimises the asymptotic error, with one kappa a class.
+        If `coordinates` is a list, a list of kappas has one for each direction instead.
     per_class : bool
         Whether the leave-out selectors choose one kappa for each class.
     priors : None, "equal", array or dict
@@ -65,6 +66,7 @@ class KernelClassifier(SmoothingClassifier):
     ----------
     kappa_ : float, or array of shape (classes,)
     width_ : Width, or a list of them
+    direction_widths_ : list of Width
     cv_results_ : dict or None
         ``"brier"``, ``"log_loss"`` and ``"error"`` at each common ``"kappa"`` tried. Unless it is
         the criterion, the log-loss counts probabilities below 1e-6 as 1e-6. For a large sample,
@@ -91,9 +93,9 @@ class KernelClassifier(SmoothingClassifier):
         priors: Priors = None,
         *,
         kernel: KernelLike = "vmf",
-        coordinates: Coordinates = "unit",
-        period: float = 360,
-        axial: bool = False,
+        coordinates: EachCoordinates = "unit",
+        period: EachPeriod = 360,
+        axial: EachAxial = False,
         independent: Independent = "auto",
         tol: float = 1e-6,
         n_jobs: int | None = None,
@@ -127,6 +129,7 @@ class KernelClassifier(SmoothingClassifier):
         if kappa is None and self.kappa != "plug-in":
             scored = None if validation is None else self._validation_rows(*validation)
             held = self._hold_out(rows, factors)
+            scored = None if scored is None else self._stretched_rows(scored)
             self.kappa_, self.cv_results_ = select_for_classifier(
                 str(self.kappa),
                 *(held.smoother, held.sample, held.scales, scored),
@@ -137,9 +140,13 @@ class KernelClassifier(SmoothingClassifier):
         if validation is not None:
             raise ValueError(f"A validation sample needs kappa to be one of {list(CRITERIA)}.")
         if kappa is None:
+            self._require_one_direction('kappa="plug-in"')
             weights = rows.weights / rows.weights.max()
             kappas = plug_in_kappas(rows.points, rows.labels, weights, self.priors_, self.is_axial)
             kappa = get_kernel(self.kernel).equivalent_kappa(self.dimension_, kappas)
+        elif self.product_ is not None:
+            kappa = self._given_kappas(self.kappa, SELECTORS)
+            rows = self._stretched_rows(rows)
         self._set_kappa(kappa)
         self.rows_, self.counts_ = StoredRows.of(rows, factors), shares_of_groups(rows)
         return self
@@ -177,7 +184,7 @@ class KernelClassifier(SmoothingClassifier):
         return self
 
     def _sum_settings(self) -> SumSettings:
-        return SumSettings(self.kernel, self.is_axial, self.tol, self.n_jobs)
+        return SumSettings(self._product_kernel(self.kernel), self.is_axial, self.tol, self.n_jobs)
 
     def _fixed_kappa(self) -> float | Floats | None:
         if isinstance(self.kappa, str) and self.kappa in SELECTORS:
@@ -233,7 +240,7 @@ class KernelClassifier(SmoothingClassifier):
 
     def _log_joint(self, points: Floats) -> Floats:
         """Logs of prior times density, each within `tol`."""
-        return self._log_joint_over(self._smoother(), points, None)
+        return self._log_joint_over(self._smoother(), self._stretched(points), None)
 
     def _log_joint_over(
         self, smoother: Smoother, points: Floats, groups: Integers | None

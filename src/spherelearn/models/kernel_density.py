@@ -1,27 +1,29 @@
 """Kernel density estimation on the sphere."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spherelearn.distributions.von_mises_fisher import scatter_around
-from spherelearn.geometry.coordinates import Coordinates, from_points
+from spherelearn.geometry.coordinates import from_points
+from spherelearn.geometry.directions import EachAxial, EachCoordinates, EachPeriod
 from spherelearn.geometry.widths import Width
 from spherelearn.models.base import DirectionalDensity, KernelWidth, all_or_nothing
 from spherelearn.models.holding_rows import with_stored_rows
 from spherelearn.models.kappa_setting import Kappa, fixed_kappa, needs_fixed_kappa, require_kappas
 from spherelearn.models.kernel_batches import SummarisesRows, store_summary, with_earlier_rows
 from spherelearn.models.stored_rows import StoredRows, SumSettings, training_rows
-from spherelearn.runtime.arrays import Booleans, Floats
+from spherelearn.runtime.arrays import Booleans, Floats, Seed
 from spherelearn.samples.checks import check_weights
-from spherelearn.samples.holding_out import hold_out
 from spherelearn.samples.independence import Independent
 from spherelearn.samples.rows import Rows
 from spherelearn.selection.curve import Columns
 from spherelearn.selection.density_selection import DENSITY_SELECTORS, select_for_density
 from spherelearn.smoothing.kernels import KernelLike
+from spherelearn.smoothing.product_kernel import ProductKernel
 from spherelearn.smoothing.summary import Summary
 
 
@@ -38,15 +40,16 @@ class KernelDensity(SummarisesRows, DirectionalDensity):
     kappa : float, Width or str
         The kernel's concentration; a width such as ``"100 km"`` or ``"2 deg"``; or a selector:
         ``"likelihood"``, ``"least-squares"`` (time quadratic in the rows) or ``"rule-of-thumb"``
-        (for one mode only).
+        (for one mode only). Several directions take ``"likelihood"``, or a kappa or width for each.
     kernel : str or callable
         ``"vmf"``, ``"epanechnikov"``, ``"uniform"``, ``"half-gaussian"``, or a function L of
         ``t = kappa (1 - x.mu)``.
-    coordinates : str
-        What the columns of X are.
-    period : float
+    coordinates : str, or a list of them
+        What the columns of X are. A list gives several directions, which take the columns in
+        order and each get their own width. The density is then on their product.
+    period : float, or one for each direction
         The full turn, for ``coordinates="angle"``.
-    axial : bool
+    axial : bool, or one for each direction
         Whether x and -x are the same. The density then integrates to one over the whole sphere.
     independent : "auto", "rows" or "locations"
         Which rows are one observation, and so are held out together when kappa is chosen.
@@ -60,6 +63,7 @@ class KernelDensity(SummarisesRows, DirectionalDensity):
     ----------
     kappa_ : float
     width_ : Width
+    direction_widths_ : list of Width
     independent_ : Independence or None
         What counted as one observation; None if kappa was given, since nothing was held out.
     cv_results_ : dict or None
@@ -82,12 +86,12 @@ class KernelDensity(SummarisesRows, DirectionalDensity):
 
     def __init__(
         self,
-        kappa: Kappa = "likelihood",
+        kappa: Kappa | Sequence[Kappa] = "likelihood",
         *,
         kernel: KernelLike = "vmf",
-        coordinates: Coordinates = "unit",
-        period: float = 360,
-        axial: bool = False,
+        coordinates: EachCoordinates = "unit",
+        period: EachPeriod = 360,
+        axial: EachAxial = False,
         independent: Independent = "auto",
         tol: float = 1e-6,
         n_jobs: int | None = None,
@@ -113,12 +117,16 @@ class KernelDensity(SummarisesRows, DirectionalDensity):
         rows, kappa = self._rows(X, sample_weight, groups, reset=True), self._fixed_kappa()
         factors = _one_factor(rows.weights)
         if kappa is None:
-            held = self._hold(hold_out(rows, self.is_axial, independent=self.independent), factors)
-            self.kappa_, self.cv_results_ = select_for_density(
+            if self.kappa != "likelihood":
+                self._require_one_direction(f'kappa="{self.kappa}"')
+            rows, found, largest = self._fit_directions(rows, "density")
+            held = self._hold(self._held_out_sample(rows, found), factors)
+            kappa, self.cv_results_ = select_for_density(
                 str(self.kappa), held.smoother, held.sample, held.scales
             )
+            self.kappa_ = min(kappa, largest)
         else:
-            self.rows_ = StoredRows.of(rows, factors)
+            self.rows_ = StoredRows.of(self._stretched_rows(rows), factors)
             self.kappa_, self.cv_results_, self.independent_ = kappa, None, None
         return self
 
@@ -155,10 +163,12 @@ class KernelDensity(SummarisesRows, DirectionalDensity):
     def _fixed_kappa(self) -> float | None:
         if isinstance(self.kappa, str) and self.kappa in DENSITY_SELECTORS:
             return None
+        if self.product_ is not None:
+            return self._given_kappas(self.kappa, ("likelihood",))
         return fixed_kappa(self.kappa, DENSITY_SELECTORS)
 
     def _sum_settings(self) -> SumSettings:
-        return SumSettings(self.kernel, self.is_axial, self.tol, self.n_jobs)
+        return SumSettings(self._product_kernel(self.kernel), self.is_axial, self.tol, self.n_jobs)
 
     @property
     def density_floor_(self) -> float:
@@ -181,15 +191,18 @@ class KernelDensity(SummarisesRows, DirectionalDensity):
 
     def log_density_at(self, points: Floats) -> Floats:
         smoother = self._smoother()
-        logs = smoother.sums.log_sums(points, self.kappa_)
+        logs = smoother.sums.log_sums(self._stretched(points), self.kappa_)
         logs += smoother.kernel.log_constant(self.dimension_, self.kappa_)
         return logs
 
     def draw_points(self, count: int, rng: np.random.Generator) -> Floats:
         smoother = self._smoother()
-        shares, drawn = np.abs(self.weights_), np.empty((0, self.dimension_))
+        if isinstance(kernel := smoother.kernel, ProductKernel):
+            parts = kernel.scatter(self._centres(count, rng), self.kappa_, rng)
+            return kernel.product.weighted().join(parts)
+        drawn = np.empty((0, self.dimension_))
         while (wanted := count - len(drawn)) > 0:
-            centres = self.points_[rng.choice(len(shares), wanted, p=shares / shares.sum())]
+            centres = self._centres(wanted, rng)
             if self.is_axial:
                 centres *= rng.choice([-1.0, 1.0], (wanted, 1))
             versines = smoother.kernel.sample_versines(self.dimension_, self.kappa_, wanted, rng)
@@ -203,7 +216,18 @@ class KernelDensity(SummarisesRows, DirectionalDensity):
             drawn = np.vstack([drawn, points])
         return drawn
 
+    def sample(self, n: int = 1, rng: Seed = None) -> Floats:
+        """Draw `n` rows from the fitted density, in the model's coordinates."""
+        directions, kernel = self.directions, self._smoother().kernel
+        if directions is None or not isinstance(kernel, ProductKernel):
+            return super().sample(n, rng)
+        generator = np.random.default_rng(rng)
+        return directions.write(kernel.scatter(self._centres(n, generator), self.kappa_, generator))
+
+    def _centres(self, count: int, rng: np.random.Generator) -> Floats:
+        shares = np.abs(self.weights_)
+        return self.points_[rng.choice(len(shares), count, p=shares / shares.sum())]
+
     def check_state(self) -> None:
-        self._check_settings()
-        self.rows_.check(self.dimension_, 1, self._sum_settings())
+        self._check_rows(1)
         require_kappas("kappa_", self.kappa_)

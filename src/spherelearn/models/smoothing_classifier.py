@@ -8,15 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spherelearn.geometry.coordinates import from_points
-from spherelearn.models.base import Batch, DirectionalClassifier, all_or_nothing, require_shape
+from spherelearn.models.base import (
+    Batch,
+    DirectionalClassifier,
+    ProbabilityInterval,
+    all_or_nothing,
+    require_shape,
+)
 from spherelearn.models.holding_rows import with_stored_rows
 from spherelearn.models.kernel_batches import SummarisesRows, store_summary
 from spherelearn.models.kernel_density import KernelDensity
 from spherelearn.models.probing import rows_of
 from spherelearn.models.schema import SavedState, Schema
 from spherelearn.models.stored_rows import Selection, training_rows
-from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.samples.holding_out import hold_out
+from spherelearn.runtime.arrays import Floats, Integers, Seed
 from spherelearn.samples.rows import Rows
 from spherelearn.smoothing.counting import observation_counts
 from spherelearn.smoothing.smoother import Smoother
@@ -73,7 +78,7 @@ class SmoothingClassifier(SummarisesRows, DirectionalClassifier):
 
     def _hold_out(self, rows: Rows, class_factors: Floats) -> Selection:
         """Keep the rows, so that the smoothing can be chosen by leaving out each observation."""
-        sample = hold_out(rows, self.is_axial, independent=self.independent)
+        sample = self._held_out_sample(*self._fit_directions(rows, "classes")[:2])
         self.counts_ = observation_counts(sample)
         return self._hold(sample, class_factors)
 
@@ -96,13 +101,21 @@ class SmoothingClassifier(SummarisesRows, DirectionalClassifier):
         return self
 
     def proba_at(self, points: Floats) -> Floats:
-        return self._proba_over(self._smoother(), points, None)
+        return self._proba_over(self._smoother(), self._stretched(points), None)
 
     def proba_leaving_out(self, sources: Rows, targets: Rows) -> Floats | None:
-        smoother = self.rows_.smoother_over(sources, self._sum_settings())
-        return self._proba_over(smoother, targets.points, targets.groups)
+        smoother = self.rows_.smoother_over(self._stretched_rows(sources), self._sum_settings())
+        return self._proba_over(smoother, self._stretched(targets.points), targets.groups)
+
+    def predict_interval(
+        self, X: ArrayLike, level: float = 0.95, rng: Seed = 0
+    ) -> ProbabilityInterval:
+        """Class probabilities with standard errors and intervals, for one direction in a row."""
+        self._require_one_direction("predict_interval")
+        return super().predict_interval(X, level, rng)
 
     def class_densities(self) -> dict[int, KernelDensity]:
+        self._require_one_direction("Drawing the density of each class")
         rows, name = rows_of(self), self._sum_settings().kernel
 
         def fit(kappa: Any, chosen: Any) -> KernelDensity:
@@ -115,7 +128,7 @@ class SmoothingClassifier(SummarisesRows, DirectionalClassifier):
         return {k: fit(kappas[k % len(kappas)], rows.labels == k) for k in present}
 
     def _batches(self, points: Floats, size: int) -> Sequence[Batch]:
-        return self._smoother().sums.batches(points, size)
+        return self._smoother().sums.batches(self._stretched(points), size)
 
     def check_state(self) -> None:
         for name in ("priors_", "class_weights_", "class_sizes_"):
@@ -125,8 +138,7 @@ class SmoothingClassifier(SummarisesRows, DirectionalClassifier):
                 raise ValueError(f"{name} are out of range.")
         if abs(self.priors_.sum() - 1) > 1e-9:
             raise ValueError("priors_ do not add up to one.")
-        self._check_settings()
-        self.rows_.check(self.dimension_, len(self.classes_), self._sum_settings())
+        self._check_rows(len(self.classes_))
         if self.counts_ is not None:
             require_shape("counts_", self.counts_, len(self.weights_))
             if self.counts_.min() <= 0:

@@ -10,7 +10,7 @@ import numpy as np
 from spherelearn.geometry.product import Product
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.holding_out import join_groups
-from spherelearn.samples.independence import Independent, Observations, find_observations
+from spherelearn.samples.independence import Independent, Kind, Observations, find_observations
 from spherelearn.samples.rows import Rows
 from spherelearn.samples.thresholds import FEWEST, MOST_COPIES, NEGLIGIBLE
 
@@ -29,7 +29,7 @@ def find_in_product(
     coarsest = min([joint, *linked], key=lambda found: found.count)
     if coarsest is joint:
         return joint
-    kind = "tracks" if coarsest.kind == "tracks" else "near-copies"
+    kind: Kind = "tracks" if coarsest.kind == "tracks" else "near-copies"
     return replace(joint, kind=kind, sets=join_groups(coarsest.index, joint))
 
 

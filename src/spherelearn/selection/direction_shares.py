@@ -104,13 +104,17 @@ class _Pilot:
     def loss(self, parameters: Floats) -> tuple[float, Floats]:
         """The mean of `losses`, in units that make its curvature near one."""
         losses, slopes = self.losses(parameters)
-        return 100 * float((self.shares * losses).sum()), 100 * np.einsum("i,ij", self.shares, slopes)
+        return 100 * float((self.shares * losses).sum()), 100 * np.einsum(
+            "i,ij", self.shares, slopes
+        )
 
     def descend(self, start: Floats, bounds: Floats, steps: int) -> Floats:
         from scipy.optimize import minimize
 
         options = {"maxfun": steps, "maxiter": steps, "ftol": 1e-5, "gtol": 2e-3}
-        found = minimize(self.loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        found = minimize(
+            self.loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
         return np.asarray(found.x)
 
     def evidence(self, parameters: Floats) -> Floats:
@@ -176,7 +180,9 @@ def fit_shares(
     extents, finest = extents[finest > 0], finest[finest > 0]
     # Only a density is drawn to the nodes of a grid, so other models may tell them fully apart.
     highest = np.log(finest if task == "density" else 16 * finest)
-    bounds = np.array([*zip(np.minimum(np.log(_FLATTEST / extents), highest), highest, strict=True)])
+    bounds = np.array(
+        [*zip(np.minimum(np.log(_FLATTEST / extents), highest), highest, strict=True)]
+    )
     parameters = None
     while len(used.used) > 1:
         limits, data = np.vstack([bounds, _LOG_ROWS_OF_PRIOR]), unit_parts(used)

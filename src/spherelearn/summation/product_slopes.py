@@ -42,7 +42,7 @@ def _add_runs(
                         offset = load(runs, first + column * _RUN + at) - targets[target, column]
                         fall += offset * offset
                     store(scratch, (2 + j) * _RUN + at, fall)
-                    exponent -= fall
+                    exponent = exponent - fall
                 store(scratch, at, exponent)
             exp2_in_place(scratch, _RUN, False)
             total = own = broadcast(0.0)
@@ -52,10 +52,10 @@ def _add_runs(
                 weight = where(apart * apart < 0.5, 0.0, weight)
                 outcome = load(runs, last + _OUTCOME * _RUN + at)
                 if is_class:
-                    outcome -= targets[target, width + _OUTCOME]
+                    outcome = outcome - targets[target, width + _OUTCOME]
                     outcome = where(outcome * outcome < 0.5, weight, 0.0)
                 else:
-                    outcome *= weight
+                    outcome = outcome * weight
                 store(scratch, at, weight)
                 store(scratch, _RUN + at, outcome)
                 total += weight
