@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from spherelearn import __version__
-from spherelearn.geometry.coordinates import to_points
+from spherelearn.geometry.coordinates import several_refused, to_points
 from spherelearn.geometry.grids import Box, cell_centres
 from spherelearn.io.atomic import atomic_path
 from spherelearn.io.writers import OutputBatch, write_rows
@@ -95,6 +95,8 @@ def save_grid(
 
 
 def _limits(model: Any, whole: bool) -> tuple[str, dict[str, tuple[float, float]]]:
+    if model.directions is not None:
+        raise several_refused("A grid")
     points = footprint(model)
     if model.dimension_ > 3:
         raise ValueError(f"A grid needs a circle or a sphere, not {model.dimension_} dimensions.")

@@ -152,14 +152,22 @@ def _restore(manifest: dict[str, Any], members: dict[str, bytearray]) -> Directi
     return model
 
 
-def _check_shared_state(model: DirectionalEstimator) -> None:
-    row = from_points(np.eye(1, model.dimension_), model.coordinates, model.period)
-    width = to_points(row, model.coordinates, model.period).shape[1]
+def _check_convention(model: DirectionalEstimator) -> None:
+    if (directions := model.directions) is None:
+        row = from_points(np.eye(1, model.dimension_), model.coordinates, model.period)
+        fits = to_points(row, model.coordinates, model.period).shape[1] == model.dimension_
+        periods: tuple[float, ...] = (model.period,)
+    else:  # The model has itself compared its directions with its rows.
+        row, fits, periods = np.ones((1, directions.columns[-1].stop)), True, directions.period
     names = getattr(model, "feature_names_in_", row[0])
-    if width != model.dimension_ or not row.shape[1] == model.n_features_in_ == len(names):
+    if not fits or not row.shape[1] == model.n_features_in_ == len(names):
         raise ValueError("its coordinates do not match its dimension")
-    if not 0 < model.period < math.inf:
+    if not all(0 < period < math.inf for period in periods):
         raise ValueError("its period is not a positive number")
+
+
+def _check_shared_state(model: DirectionalEstimator) -> None:
+    _check_convention(model)
     if isinstance(model, DirectionalClassifier):
         labels = model.classes_.tolist()
         is_mixed = len({isinstance(label, str) for label in labels}) > 1

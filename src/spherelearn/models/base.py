@@ -18,6 +18,7 @@ from spherelearn.geometry.coordinates import (
     from_points,
     to_points,
 )
+from spherelearn.geometry.directions import Directions
 from spherelearn.models.schema import Schema
 from spherelearn.runtime.arrays import Booleans, Floats, Integers, Seed
 from spherelearn.runtime.progress import track
@@ -176,6 +177,11 @@ class DirectionalEstimator(BaseEstimator, ABC):
     n_jobs: int | None = None
 
     @property
+    def directions(self) -> Directions | None:
+        """The convention of each direction, if the model takes several in a row and has them."""
+        return None
+
+    @property
     def is_axial(self) -> bool:
         """Whether x and -x are the same observation."""
         return bool(self.axial) or self.coordinates in AXIAL_COORDINATES
@@ -218,6 +224,8 @@ class DirectionalEstimator(BaseEstimator, ABC):
 
     def _points(self, X: Any, *, reset: bool) -> Floats:
         X = _as_columns(X, self.coordinates)
+        if reset:
+            Directions.of(self.coordinates, self.period, self.axial)  # Refuses stray lists.
         # On a few rows, scikit-learn's conversion would take longer than the answer.
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.size > 0
         table = validate_data(

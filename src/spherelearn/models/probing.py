@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from spherelearn.geometry.coordinates import to_points
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator, ExampleRows
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.streams import own_stream
@@ -39,9 +38,7 @@ def footprint(model: Any) -> Floats:
 
 def draw_from(density: Any, count: int) -> Floats:
     """Seeded unit rows from a fitted density."""
-    return to_points(
-        density.sample(count, own_stream("draws")), density.coordinates, density.period
-    )
+    return np.asarray(density.draw_points(count, own_stream("draws")))
 
 
 def require_classifier(model: object) -> DirectionalClassifier:
