@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import dask
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 
 from spherelearn.dask.cluster import budget, check_cluster
 from spherelearn.dask.partitions import aligned_blocks, merged, with_rows
@@ -35,8 +35,13 @@ def report_sampling(model: DirectionalEstimator, survey: Survey, memory: float) 
     )
 
 
-def _survey_block(surveyor: Surveyor, block: Any, number: int) -> Survey | None:
-    portion = Portion.read(*block)
+def _takes_y(model: DirectionalEstimator) -> bool:
+    return bool(is_classifier(model) or is_regressor(model))
+
+
+def _survey_block(surveyor: Surveyor, block: Any, number: int, as_values: bool) -> Survey | None:
+    X, y, weights = block
+    portion = Portion.read(X, y, weights, as_values)
     return None if portion is None else surveyor.survey(portion, own_stream("survey", number))
 
 
@@ -53,10 +58,12 @@ def _fit_to_sample(model: Any, blocks: list[Any], memory: float) -> bool:
     independent = model.independent if isinstance(model, HoldsRows) else "rows"
     surveyor = Surveyor(model.coordinates, model.period, model.is_axial, independent, memory)
     shared, draw = dask.delayed(surveyor, traverse=False), dask.delayed(_survey_block)
-    parts = [draw(shared, block, number) for number, block in enumerate(blocks)]
+    parts = [
+        draw(shared, block, number, is_regressor(model)) for number, block in enumerate(blocks)
+    ]
     survey = with_rows(merged(parts).compute())
     sample = survey.sample
-    rows = sample.X, sample.y if is_classifier(model) else None, sample.weights
+    rows = sample.X, sample.y if _takes_y(model) else None, sample.weights
     if isinstance(model, HoldsRows):
         groups, model.independent = surveyor.dependence(survey)
         cast(Any, model).fit(*rows, groups)
@@ -87,8 +94,8 @@ def fit(
 
     The Kent, Fisher and Bingham models, and kernel models with a fixed kappa, are fitted to exact
     summaries of the partitions. Any other model is fitted as it would be in memory, if all the rows
-    fit in `memory`. If not, it is fitted to a random sample of that size, and a kernel model then
-    exchanges the sample for as many rows that are spread more evenly.
+    fit in `memory`. If not, it is fitted to a random sample of that size, and a kernel classifier
+    or density then exchanges the sample for as many rows that are spread more evenly.
 
     Parameters
     ----------
@@ -96,11 +103,12 @@ def fit(
         It is changed in place, unless the fit fails.
     X : Dask array or data frame
     y : Dask array or series, optional
-        The classes, for a classifier.
+        The classes, for a classifier; the values, for a regressor.
     sample_weight : Dask array or series, optional
     memory : float, optional
-        The bytes of rows to keep, at ``8 * (d + 2)`` for a row of d components. The default is
-        1/24 of the memory of this machine or of a worker's thread, whichever is less.
+        The bytes of rows to keep, at ``8 * (d + 2)`` for a row of d components, and 8 more for
+        a value. The default is 1/24 of the memory of this machine or of a worker's thread,
+        whichever is less.
 
     Returns
     -------
@@ -116,9 +124,10 @@ def fit(
     """
     if not isinstance(model, DirectionalEstimator):
         raise ValueError(f"Expected a spherelearn estimator, not {type(model).__name__}.")
-    if is_classifier(model) and y is None:
-        raise ValueError(f"{type(model).__name__} needs the labels y.")
-    blocks = aligned_blocks(X, y if is_classifier(model) else None, sample_weight)
+    if _takes_y(model) and y is None:
+        wanted = "labels" if is_classifier(model) else "values"
+        raise ValueError(f"{type(model).__name__} needs the {wanted} y.")
+    blocks = aligned_blocks(X, y if _takes_y(model) else None, sample_weight)
     check_cluster()
     fitted: Any = copy.copy(model)
     for name in ("feature_names_in_", "reading_"):

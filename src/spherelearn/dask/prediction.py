@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from spherelearn.dask.cluster import check_cluster
 from spherelearn.dask.partitions import as_array, as_task
 from spherelearn.models.base import DirectionalClassifier, DirectionalDensity, DirectionalEstimator
+from spherelearn.models.regressor_base import DirectionalRegressor
 
 
 def _answer(rows: NDArray[Any], model: Any, method: str, empty: NDArray[Any]) -> Any:
@@ -41,10 +42,11 @@ def _map_rows(model: DirectionalEstimator, X: Any, method: str, empty: NDArray[A
     )
 
 
-def predict(model: DirectionalClassifier, X: Any) -> Any:
-    """The most probable class of each row of a Dask array or data frame."""
+def predict(model: DirectionalClassifier | DirectionalRegressor, X: Any) -> Any:
+    """The most probable class, or the expected value, of each row of a Dask array or data frame."""
     check_is_fitted(model)
-    return _map_rows(model, X, "predict", model.classes_[:0])
+    empty = np.empty(0) if isinstance(model, DirectionalRegressor) else model.classes_[:0]
+    return _map_rows(model, X, "predict", empty)
 
 
 def predict_proba(model: DirectionalClassifier, X: Any) -> Any:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spherelearn.geometry.coordinates import to_points
 from spherelearn.models.base import MAX_CLASSES
+from spherelearn.models.regressor_base import check_values
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.checks import check_weights, encode, unite_classes
 from spherelearn.samples.independence import Independent, find_observations
@@ -19,26 +20,34 @@ from spherelearn.smoothing.summary import rows_within
 
 @dataclass(frozen=True)
 class Portion:
-    """Some rows in the user's own coordinates and order. Labels are positions in `classes`."""
+    """Some rows in the user's own coordinates and order.
+
+    Labels are positions in `classes`. Rows that have `values` to predict are all of one class.
+    """
 
     X: Floats
     classes: NDArray[Any]
     labels: Integers
     weights: Floats
+    values: Floats | None = None
 
     @classmethod
-    def read(cls, X: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None) -> "Portion | None":
+    def read(
+        cls, X: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None, as_values: bool = False
+    ) -> "Portion | None":
         """None if no row carries any weight."""
         table = np.asarray(X, dtype=np.float64)
         if not len(table) or (weights is not None and not np.any(weights)):
             return None
-        classes, labels = encode(np.zeros(len(table), np.int64) if y is None else y, len(table))
-        return cls(table, _few_enough(classes), labels, check_weights(weights, len(table)))
+        count = len(table)
+        values = check_values(y, count) if as_values and y is not None else None
+        classes, labels = encode(np.zeros(count, np.int64) if as_values or y is None else y, count)
+        return cls(table, _few_enough(classes), labels, check_weights(weights, count), values)
 
     @property
     def y(self) -> NDArray[Any]:
-        """The class of each row."""
-        return self.classes[self.labels]
+        """The class or the value of each row."""
+        return self.classes[self.labels] if self.values is None else self.values
 
     def as_rows(self, coordinates: str, period: float) -> Rows:
         """As unit rows."""
@@ -46,14 +55,16 @@ class Portion:
 
     def take(self, rows: Integers) -> "Portion":
         """Some of the rows; the classes keep their numbers."""
-        return Portion(self.X[rows], self.classes, self.labels[rows], self.weights[rows])
+        values = None if self.values is None else self.values[rows]
+        return Portion(self.X[rows], self.classes, self.labels[rows], self.weights[rows], values)
 
     def merge(self, other: "Portion") -> "Portion":
         """These rows, and then the other's."""
         classes = _few_enough(unite_classes(self.classes, other.classes))
         labels = [np.searchsorted(classes, part.classes)[part.labels] for part in (self, other)]
         X, weights = np.concatenate([self.X, other.X]), np.append(self.weights, other.weights)
-        return Portion(X, classes, np.concatenate(labels), weights)
+        values = None if self.values is None else np.append(self.y, other.y)
+        return Portion(X, classes, np.concatenate(labels), weights, values)
 
 
 def _few_enough(classes: NDArray[Any]) -> NDArray[Any]:
@@ -120,7 +131,8 @@ class Surveyor:
     def survey(self, portion: Portion, rng: np.random.Generator) -> Survey:
         """The sample of one portion. Its tracks are found now, while no fix is missing."""
         rows, count = portion.as_rows(self.coordinates, self.period), len(portion.X)
-        most, tracks = int(rows_within(self.memory, rows.points.shape[1])), None
+        columns = rows.points.shape[1] + (portion.values is not None)
+        most, tracks = int(rows_within(self.memory, columns)), None
         if self.independent == "auto":
             tracks = find_tracks(rows.points, rows.labels, self.axial)
         tracks = np.zeros(count, np.int64) if tracks is None else tracks + 1
