@@ -119,8 +119,8 @@ class KernelDensity(SummarisesRows, DirectionalDensity):
         if kappa is None:
             if self.kappa != "likelihood":
                 self._require_one_direction(f'kappa="{self.kappa}"')
-            rows, found, largest = self._fit_directions(rows, "density")
-            held = self._hold(self._held_out_sample(rows, found), factors)
+            rows, joint, largest = self._fit_directions(rows, "density")
+            held = self._hold(self._held_out_sample(rows, joint), factors)
             kappa, self.cv_results_ = select_for_density(
                 str(self.kappa), held.smoother, held.sample, held.scales
             )

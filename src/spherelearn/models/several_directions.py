@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.utils.validation import validate_data
@@ -14,13 +14,16 @@ from spherelearn.geometry.widths import Width
 from spherelearn.models.base import DirectionalEstimator, ExampleRows
 from spherelearn.models.kappa_setting import fixed_kappa
 from spherelearn.runtime.arrays import Floats
-from spherelearn.samples.holding_out import HeldOutSample, hold_out_as_found, join_groups
+from spherelearn.samples.holding_out import HeldOutSample, hold_out_as_found
 from spherelearn.samples.independence import Independent, Observations, find_observations
 from spherelearn.samples.rows import Rows
-from spherelearn.samples.several import find_in_product
+from spherelearn.samples.several import find_in_product, with_links
 from spherelearn.selection.direction_shares import Task, fit_shares
 from spherelearn.smoothing.kernels import KernelLike, get_kernel
 from spherelearn.smoothing.product_kernel import ProductKernel
+
+AnyRows = TypeVar("AnyRows", bound=Rows)
+AnyExamples = TypeVar("AnyExamples", bound=ExampleRows)
 
 # Every held-out row is summed against every source, so a fit scores only so many.
 _MOST_PAIRS, _FEWEST_TARGETS = 4 * 10**8, 4096
@@ -69,13 +72,14 @@ class SeveralDirections(DirectionalEstimator):
 
     def _points(self, X: Any, *, reset: bool) -> Floats:
         directions = self.directions
-        if reset:
-            self.product_ = None if directions is None else directions.product
         if directions is None:
+            if reset:
+                self.product_ = None
             return super()._points(X, reset=reset)
         directions.check_columns(X)
         table = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
         if reset:
+            self._set_product(directions.product)
             self.__dict__.pop("reading_", None)
         return directions.to_points(table)
 
@@ -83,10 +87,10 @@ class SeveralDirections(DirectionalEstimator):
         """Unit rows, with each direction given its fitted share."""
         return points if self.product_ is None else self.product_.stretch(points)
 
-    def _stretched_rows(self, rows: Rows) -> Rows:
+    def _stretched_rows(self, rows: AnyRows) -> AnyRows:
         return replace(rows, points=self._stretched(rows.points))
 
-    def _unstretched(self, rows: ExampleRows) -> ExampleRows:
+    def _unstretched(self, rows: AnyExamples) -> AnyExamples:
         """Rows that lack a direction are no longer the data themselves."""
         if (product := self.product_) is None:
             return rows
@@ -118,29 +122,26 @@ class SeveralDirections(DirectionalEstimator):
         return float(amounts.sum())
 
     def _fit_directions(
-        self, rows: Rows, task: Task, values: Floats | None = None
-    ) -> tuple[Rows, Observations, float]:
+        self, rows: AnyRows, task: Task, values: Floats | None = None
+    ) -> tuple[AnyRows, Observations | None, float]:
         """Fit the shares, to the rows' labels or else their `values`.
 
-        Returns the stretched rows in their own order, which of them are one observation, and the
-        largest kappa that a density should take.
+        Returns the stretched rows, which of them were one observation before they were stretched
+        (for `with_links`), and the largest kappa that a density should take.
         """
-        largest, joint = math.inf, None
-        if self.product_ is not None:
-            joint = find_in_product(self.product_, rows, self.independent, values)
-            fitted = fit_shares(self.product_, rows, joint, task, values, self.n_jobs)
-            self._set_product(fitted.product)
-            rows, largest = self._stretched_rows(rows), fitted.largest_kappa
+        if self.product_ is None:
+            return rows, None, math.inf
+        joint = find_in_product(self.product_, rows, self.independent, values)
+        fitted = fit_shares(self.product_, rows, joint, task, values, self.n_jobs)
+        self._set_product(fitted.product)
+        return self._stretched_rows(rows), joint, fitted.largest_kappa
+
+    def _held_out_sample(self, rows: Rows, joint: Observations | None) -> HeldOutSample:
+        """What leaves with each row, given what `_fit_directions` returned."""
         found = find_observations(
             rows.points, rows.labels, rows.weights, self.is_axial, self.independent
         )
-        if joint is not None and joint.sets is not None and joint.count < found.count:
-            found = replace(found, kind=joint.kind, sets=join_groups(joint.sets, found))
-        return rows, found, largest
-
-    def _held_out_sample(self, rows: Rows, found: Observations) -> HeldOutSample:
-        """What leaves with each row, given what `_fit_directions` returned."""
-        sample = hold_out_as_found(rows, found)
+        sample = hold_out_as_found(rows, with_links(found, joint))
         if self.product_ is None or len(self.product_.used) == 1:
             return sample
         most = max(_MOST_PAIRS // len(sample.sources.points), _FEWEST_TARGETS)

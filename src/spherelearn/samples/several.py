@@ -26,11 +26,15 @@ def find_in_product(
     parts, outcomes = product.split(rows.points), rows.labels if values is None else values
     alone = [find_observations(parts[j], *settings, product.axial[j]) for j in product.used]
     linked = [found for found in alone if _links_rows(found, outcomes)]
-    coarsest = min([joint, *linked], key=lambda found: found.count)
-    if coarsest is joint:
-        return joint
-    kind: Kind = "tracks" if coarsest.kind == "tracks" else "near-copies"
-    return replace(joint, kind=kind, sets=join_groups(coarsest.index, joint))
+    return with_links(joint, min(linked, key=lambda found: found.count, default=None))
+
+
+def with_links(found: Observations, other: Observations | None) -> Observations:
+    """`found`, unless `other` ties the same rows into fewer observations."""
+    if other is None or other.by_row or other.count >= found.count:
+        return found
+    kind: Kind = "tracks" if other.kind == "tracks" else "near-copies"
+    return replace(found, kind=kind, sets=join_groups(other.index, found))
 
 
 def _links_rows(found: Observations, outcomes: Floats | Integers) -> bool:
