@@ -96,7 +96,7 @@ def test_rounded_rows_count_one_by_one(rng, kind):
 @pytest.mark.parametrize("priors", [None, [0.3, 0.7]])
 @pytest.mark.parametrize("d", [2, 3])
 def test_the_multiscale_error_is_that_of_nudging_each_row(rng, d, priors):
-    model = sl.MultiscaleClassifier(priors, tol=0).fit(*drawn(rng, 120, d))
+    model = sl.MultiscaleClassifier(priors, shape="round", tol=0).fit(*drawn(rng, 120, d))
     model.rule_ = replace(model.rule_, reach=None)
     smoother, queries = model._smoother(), referee.uniform(rng, 30, d)
     interval, variance = model.predict_interval(queries), 0

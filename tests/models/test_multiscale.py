@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.linalg import null_space
 from scipy.spatial.distance import cdist
+from scipy.stats import multivariate_normal, rankdata
 from sklearn.metrics import log_loss
 
 import spherelearn as sl
@@ -15,6 +17,32 @@ def patchy(rng, n, d=3):
     points = referee.clustered(rng, n, d)
     waves = np.sin(points @ rng.normal(size=(d, 3)) * [5, 100, 2000]).sum(axis=1)
     return points, np.digitize(waves + 0.4 * rng.normal(size=n), [-0.6, 0.9])
+
+
+def plain_shape_scores(model, query):
+    """Shape (4, classes), from the formulae in the manual."""
+    points, labels, weights = model.points_, model.labels_, model.weights_ / model.weights_.mean()
+    if model.axial:
+        points, labels, weights = np.vstack([points, -points]), *np.tile([labels, weights], 2)
+    squared, scores = ((points - query) ** 2).sum(axis=1), []
+    for count in (12, 48):
+        radius = np.sort(squared)[count - 1] if len(points) >= count else 4.0
+        near = squared < radius
+        offsets = (points[near] - query) @ null_space(query[None]) * np.sqrt(6 / (radius + 1e-21))
+        kernel = (weights * (radius - squared) / (radius + 1e-21))[near]
+        w = kernel * (labels[near] == np.arange(3)[:, None])
+        sums, total = w.sum(axis=1), w.sum()
+        means = (w @ offsets + kernel @ offsets / (total + 0.25) / 4) / (sums[:, None] + 0.25)
+        scatters = [(offsets - m).T * own @ (offsets - m) for own, m in zip(w, means, strict=True)]
+        common = (sum(scatters) + np.eye(len(query) - 1)) / (total + 1)
+        ovals = sums * [
+            multivariate_normal.pdf(m, cov=(scatter + 2 * common) / (s + 2))
+            * (2 * np.pi) ** (len(m) / 2)
+            for m, scatter, s in zip(means, scatters, sums, strict=True)
+        ]
+        oval, weight = (np.log1p(100 * part / (part.sum() + 1e-3)) for part in (ovals, sums))
+        scores += [oval, weight - oval]
+    return scores
 
 
 def plain_rule(model, queries):
@@ -38,7 +66,8 @@ def plain_rule(model, queries):
         )
         total = sums.sum(axis=0)
         if level == 0:
-            sharp = shares * (sums / shares / (total + 1e-300) + 1e-9) ** model.power_
+            densities = sums / shares + 1e-300
+            sharp = shares * (densities / densities.max(axis=0)) ** model.power_
             sums = total * sharp / sharp.sum(axis=0)
         probabilities = (sums + alpha * probabilities) / (total + alpha)
         left *= alpha / (total + alpha)
@@ -48,6 +77,13 @@ def plain_rule(model, queries):
         supplied = (probabilities - left * shares) / np.maximum(1 - left, 1e-12)
         softened = np.maximum(supplied / (1 + 3 * empty / (1 + empty) * supplied), 1e-30)
         probabilities = (1 - left) * softened / softened.sum(axis=0) + left * shares
+    if model.shape_ == "local":
+        say = np.maximum(1 - empty / 16, 0) ** 2
+        if model.location_alpha_:
+            say *= alpha / (total + alpha)
+        scores = np.array([plain_shape_scores(model, query) for query in queries])
+        logs = model.rule_.shapes[0] * np.log(probabilities + 1e-3)
+        probabilities *= np.exp(say * (logs + (model.rule_.shapes[1:] @ scores).T))
     probabilities *= model.priors_[:, None] / shares
     return (probabilities / probabilities.sum(axis=0)).T
 
@@ -57,11 +93,25 @@ def plain_rule(model, queries):
 def test_probabilities_are_within_tol_of_the_plain_rule(rng, d, n, settings):
     points, labels = patchy(rng, 2 * n, d)
     points[: n // 10] = points[n // 10 : 2 * (n // 10)]
-    model = sl.MultiscaleClassifier(**settings).fit(points[:n], labels[:n], rng.exponential(size=n))
+    model = sl.MultiscaleClassifier(shape="local" if d <= 3 else "auto", **settings)
+    model.fit(points[:n], labels[:n], rng.exponential(size=n))
     queries = np.vstack([points, referee.uniform(rng, n, d)])
     checked = rng.choice(len(queries), 100)
     found = model.predict_proba(queries)[checked]
     np.testing.assert_allclose(found, plain_rule(model, queries[checked]), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("sample", referee.SAMPLES)
+@pytest.mark.parametrize("tol", [1e-6, 1e-3])
+def test_strong_shapes_keep_the_promise_on_awkward_samples(rng, sample, tol):
+    """These coefficients overrule the round rule, and so magnify its errors most."""
+    points = sample(rng, 4000)
+    labels = rankdata(points @ rng.normal(size=3), "min") * 12 // 4001 % 3
+    model = sl.MultiscaleClassifier(shape="local", tol=tol).fit(points[:3000], labels[:3000])
+    model.rule_ = replace(model.rule_, shapes=np.array([-1.0, 2.0, -3.0, 0.5, 2.0]))
+    queries = np.vstack([points[2900:], np.eye(3)])
+    found = model.predict_proba(queries)[::-25]
+    np.testing.assert_allclose(found, plain_rule(model, queries[::-25]), rtol=0, atol=tol)
 
 
 def test_derivatives_match_finite_differences(rng):

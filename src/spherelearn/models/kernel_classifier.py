@@ -283,7 +283,7 @@ class KernelClassifier(SmoothingClassifier):
         return np.asarray(densities[:, 0] - densities[:, 1])
 
     def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
-        return one_width_interval(self, points, level, rng)
+        return one_width_interval(self, self._kappas, points, self._log_joint(points), level)
 
     def check_state(self) -> None:
         super().check_state()

@@ -2,27 +2,23 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from spherelearn.models.base import ProbabilityInterval
+from spherelearn.models.smoothing_classifier import SmoothingClassifier
 from spherelearn.models.stored_rows import StoredRows
-from spherelearn.runtime.arrays import Floats, Seed
+from spherelearn.runtime.arrays import Floats
 from spherelearn.samples.holding_out import hold_out
 from spherelearn.samples.rows import Rows
 from spherelearn.selection.classifier_selection import select_for_classifier
 from spherelearn.smoothing.bounds import MOST_DIMENSIONS, probability_bounds
 from spherelearn.smoothing.counting import observation_counts
+from spherelearn.smoothing.multiscale import MultiscaleRule
 from spherelearn.smoothing.multiscale_noise import multiscale_noise
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.smoothing.squares import Squares
-
-if TYPE_CHECKING:
-    from spherelearn.models.kernel_classifier import KernelClassifier
-    from spherelearn.models.multiscale import MultiscaleClassifier
-    from spherelearn.models.smoothing_classifier import SmoothingClassifier
 
 # Where the gaps between rows were not measured, a point is far at this many kernel widths.
 _FAR_IN_WIDTHS = 4.0
@@ -41,7 +37,7 @@ class _Pilot:
 _PILOTS: WeakKeyDictionary[StoredRows, tuple[object, _Pilot]] = WeakKeyDictionary()
 
 
-def _require_few_dimensions(model: "SmoothingClassifier") -> None:
+def _require_few_dimensions(model: SmoothingClassifier) -> None:
     if model.dimension_ > MOST_DIMENSIONS:
         raise ValueError(
             f"{type(model).__name__} gives intervals in up to {MOST_DIMENSIONS} dimensions, and "
@@ -52,7 +48,7 @@ def _require_few_dimensions(model: "SmoothingClassifier") -> None:
         )
 
 
-def _squares(model: "SmoothingClassifier") -> Squares:
+def _squares(model: SmoothingClassifier) -> Squares:
     smoother = model._smoother()
     if model.counts_ is not None and smoother.noise is None:
         return _counted(smoother, model.counts_)
@@ -65,11 +61,11 @@ def _counted(smoother: Smoother, counts: Floats) -> Squares:
     return Squares.of(smoother, smoother.sources.weights / counts)
 
 
-def _choose_pilot(model: "KernelClassifier") -> _Pilot:
+def _choose_pilot(model: SmoothingClassifier, kappas: Floats) -> _Pilot:
     """A kappa that was given may be far too wide or too narrow, so the rows choose their own."""
-    stored, scores = model.rows_, model.cv_results_
+    stored, scores = model.rows_, model.selection_curve()
     if stored.summary is not None or (scores is not None and model.counts_ is not None):
-        best = model._kappas.max() if scores is None else scores["kappa"][scores["brier"].argmin()]
+        best = kappas.max() if scores is None else scores["kappa"][scores["brier"].argmin()]
         best /= model._smoother().kernel.equivalent_kappa(model.dimension_, 1.0)
         return _Pilot(float(best), _squares(model), stored.far_gap)
     rows = Rows(stored.points, stored.labels, stored.weights, None)
@@ -86,19 +82,19 @@ def _choose_pilot(model: "KernelClassifier") -> _Pilot:
     return _Pilot(float(kappa), _counted(held.smoother, observation_counts(sample)), merged.far_gap)
 
 
-def _pilot(model: "KernelClassifier") -> _Pilot:
+def _pilot(model: SmoothingClassifier, kappas: Floats) -> _Pilot:
     settings = model._sum_settings(), model.independent
     known = _PILOTS.get(model.rows_)
     if known is None or known[0] != settings:
-        known = _PILOTS[model.rows_] = settings, _choose_pilot(model)
+        known = _PILOTS[model.rows_] = settings, _choose_pilot(model, kappas)
     return known[1]
 
 
 def _log_noise(
-    model: "KernelClassifier", squares: Squares, points: Floats, log_joint: Floats
+    model: SmoothingClassifier, kappas: Floats, squares: Squares, points: Floats, log_joint: Floats
 ) -> Floats:
     """Logs of each ``p_j var(f_j) / f_j``, which Result 2 takes as ``p_j v_0 / n_j``."""
-    smoother, kappas = model._smoother(), model._kappas
+    smoother = model._smoother()
     log_roughness = smoother.kernel.log_roughness(model.dimension_, kappas)
     if model.dimension_ > 3 and smoother.kernel.name == "vmf":
         # Densities in many dimensions vary within a kernel, so v_0 f is taken from the sample.
@@ -110,13 +106,10 @@ def _log_noise(
         return np.asarray(log_roughness + np.log(prior_over_size / (1 + model.is_axial)))
 
 
-def _one_width_error(
-    model: "KernelClassifier", squares: Squares, points: Floats, probability: Floats
-) -> Floats:
+def _one_width_error(log_noise: Floats, log_joint: Floats, probability: Floats) -> Floats:
     """Result 2, extended to any number of classes by the same linearisation."""
-    log_joint = model._log_joint(points)
     log_mixture = np.maximum(np.logaddexp.reduce(log_joint, axis=1, keepdims=True), -1e300)
-    noise = np.exp(np.minimum(_log_noise(model, squares, points, log_joint) - log_mixture, 200))
+    noise = np.exp(np.minimum(log_noise - log_mixture, 200))
     # A trace of every class keeps the mean over the other classes defined where one dominates.
     shares = probability + 1e-9
     weighted = shares * noise
@@ -133,30 +126,31 @@ def _standard_error(probability: Floats, per_trial: Floats) -> Floats:
 
 
 def one_width_interval(
-    model: "KernelClassifier", points: Floats, level: float, rng: Seed
+    model: SmoothingClassifier, kappas: Floats, points: Floats, log_joint: Floats, level: float
 ) -> ProbabilityInterval:
     """The standard error of Result 2, and bounds that allow for bias. Nothing is random."""
     _require_few_dimensions(model)
-    pilot, probability = _pilot(model), model.proba_at(points)
-    kappas = np.full(len(points), pilot.kappa)
+    pilot, probability = _pilot(model, kappas), model.proba_at(points)
+    log_noise = _log_noise(model, kappas, pilot.squares, points, log_joint)
+    pilot_kappas = np.full(len(points), pilot.kappa)
     reach = pilot.far_gap or _FAR_IN_WIDTHS**2 / max(pilot.kappa, 1.0)
     return ProbabilityInterval(
         probability,
-        _one_width_error(model, pilot.squares, points, probability),
+        _one_width_error(log_noise, log_joint, probability),
         *probability_bounds(
-            pilot.squares, points, probability, kappas, model.priors_, reach, level
+            pilot.squares, points, probability, pilot_kappas, model.priors_, reach, level
         ),
     )
 
 
 def multiscale_interval(
-    model: "MultiscaleClassifier", points: Floats, level: float, rng: Seed
+    model: SmoothingClassifier, rule: MultiscaleRule, points: Floats, level: float
 ) -> ProbabilityInterval:
     """The linearised rule's standard error, and bounds that allow for bias. Nothing is random."""
     _require_few_dimensions(model)
     squares, probability = _squares(model), model.proba_at(points)
-    noise = multiscale_noise(model._rule(), squares, points, model.priors is not None)
-    reach = model.rule_.reach or model.rows_.far_gap or math.inf
+    noise = multiscale_noise(rule, squares, points, model.priors is not None)
+    reach = rule.reach or model.rows_.far_gap or math.inf
     return ProbabilityInterval(
         probability,
         _standard_error(probability, probability * (1 - probability) * noise.log_odds_error**2),

@@ -1,7 +1,7 @@
 """The multiscale classifier."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,8 @@ from spherelearn.models.smoothing_classifier import SmoothingClassifier, classif
 from spherelearn.models.stored_rows import SumSettings
 from spherelearn.runtime.arrays import Floats, Integers, Seed
 from spherelearn.samples.independence import Independent
-from spherelearn.selection.multiscale_fit import fit_multiscale
+from spherelearn.selection.multiscale_fit import Shape, fit_multiscale
+from spherelearn.smoothing.local_shapes import GREATEST, LEAST
 from spherelearn.smoothing.multiscale import LOCATION_KAPPA, MultiscaleRule
 from spherelearn.smoothing.smoother import Smoother
 
@@ -33,7 +34,8 @@ def _equal_factors(priors: Floats, class_weights: Floats) -> Floats:
 
 
 def _gather_rule(state: SavedState) -> None:
-    """Format 1 saved each field of the rule as an attribute."""
+    """Format 1 had only the round rule, and saved each of its fields as an attribute."""
+    state.parameters["shape"] = "round"
     names = ("kappas", "alphas", "power")
     state.fitted["rule_"] = {name: state.fitted.pop(f"{name}_") for name in names}
 
@@ -42,12 +44,16 @@ class MultiscaleClassifier(SmoothingClassifier):
     """Kernel estimates at every width, each shrunk towards the next wider one; nothing to tune.
 
     Narrow kernels decide where the data are dense, and wide ones where they are sparse. Far from
-    all data the answer tends to the priors.
+    all data the answer tends to the priors. On the circle and the sphere, an oval is also fitted
+    to each class among a query's nearest rows, so that the answer can follow a border or a band.
 
     Parameters
     ----------
     priors : None, "equal", array or dict
         They replace the class shares by Bayes' rule.
+    shape : "auto", "local" or "round"
+        "local" adds those ovals to the round kernels, and "round" does not. "auto" adds them if
+        they predict held-out rows better. In four or more dimensions it never does.
     coordinates, period, axial, independent, n_jobs
         As for `KernelDensity`.
     tol : float
@@ -57,6 +63,8 @@ class MultiscaleClassifier(SmoothingClassifier):
     ----------
     rule_ : MultiscaleRule
         The fitted rule, whose fields are also `kappas_`, `alphas_` and `power_`.
+    shape_ : "local" or "round"
+        Whether the rule has local shapes.
     kappas_ : array of shape (levels,)
         The ladder, from wide to narrow; `widths_` gives it as widths.
     importances_ : array of shape (levels,)
@@ -90,6 +98,7 @@ class MultiscaleClassifier(SmoothingClassifier):
         self,
         priors: Priors = None,
         *,
+        shape: Shape = "auto",
         coordinates: Coordinates = "unit",
         period: float = 360,
         axial: bool = False,
@@ -98,6 +107,7 @@ class MultiscaleClassifier(SmoothingClassifier):
         n_jobs: int | None = None,
     ) -> None:
         self.priors = priors
+        self.shape = shape
         self.coordinates = coordinates
         self.period = period
         self.axial = axial
@@ -114,17 +124,33 @@ class MultiscaleClassifier(SmoothingClassifier):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Keep the rows and learn which widths to trust. A group's rows are left out together."""
-        held = self._hold_out(*self._rows(X, y, sample_weight, groups))
-        fitted = fit_multiscale(held.smoother, held.sample, held.scales)
+        rows, class_factors = self._rows(X, y, sample_weight, groups)
+        if self.shape == "local" and self.dimension_ > 3:
+            raise ValueError(
+                "Local shapes are for the circle and the sphere, and these data have "
+                f"{self.dimension_} dimensions. Use shape='auto' or shape='round'."
+            )
+        held = self._hold_out(rows, class_factors)
+        fitted = fit_multiscale(held.smoother, held.sample, held.scales, self.shape)
         self.rule_, self.location_alpha_ = fitted.rule, fitted.location_alpha
         self.importances_ = fitted.importances
         return self
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.shape not in get_args(Shape):
+            raise ValueError(f"shape must be 'auto', 'local' or 'round', not {self.shape!r}.")
 
     def _sum_settings(self) -> SumSettings:
         return SumSettings("vmf", self.is_axial, self.tol, self.n_jobs)
 
     def _fixed_kappa(self) -> None:
         return None
+
+    @property
+    def shape_(self) -> Shape:
+        """Whether the rule has local shapes."""
+        return "round" if self.rule_.shapes is None else "local"
 
     @property
     def kappas_(self) -> Floats:
@@ -165,7 +191,7 @@ class MultiscaleClassifier(SmoothingClassifier):
             return np.log(self.proba_at(points))
 
     def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
-        return multiscale_interval(self, points, level, rng)
+        return multiscale_interval(self, self._rule(), points, level)
 
     def check_state(self) -> None:
         super().check_state()
@@ -178,3 +204,8 @@ class MultiscaleClassifier(SmoothingClassifier):
         require_shape("alphas_", rule.alphas, len(rule.alphas))
         if not (levels and rule.alphas.min() > 0 and 1 <= self.power_ < 1e3):
             raise ValueError("alphas_ or power_ are out of range.")
+        if rule.shapes is not None:
+            require_shape("The shapes of rule_", rule.shapes, len(LEAST))
+            is_plain = self.dimension_ <= 3 and self.rows_.noise is None
+            if not (is_plain and (rule.shapes >= LEAST).all() and rule.shapes.max() <= GREATEST):
+                raise ValueError("The shapes of rule_ are out of range.")

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from spherelearn.samples.holding_out import HeldOutSample
 from spherelearn.samples.rows import Rows
 from spherelearn.selection.curve import kappas_at
 from spherelearn.selection.held_out_scores import Remaining, scorable
+from spherelearn.selection.shape_fit import fit_shapes
 from spherelearn.selection.shrinkage import Evidence, fit_alphas
 from spherelearn.smoothing.multiscale import MultiscaleRule, sharpen
 from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block
+
+Shape: TypeAlias = Literal["auto", "local", "round"]
 
 _FEWEST_TARGETS, _MOST_TARGETS, _MOST_SUMS = 2048, 32_768, 2**23
 _VALUES_FOR_THE_POWER = _VALUES_IN_CACHE = 2**16
@@ -179,8 +183,10 @@ def _fit_location_alpha(
     return float(fit_alphas(last, centre, np.eye(1) / _SPREAD**2)[0])
 
 
-def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) -> MultiscaleFit:
-    """Fit the power, then the alphas, then the level for repeated locations."""
+def fit_multiscale(
+    smoother: Smoother, sample: HeldOutSample, scales: Scales, shape: Shape
+) -> MultiscaleFit:
+    """Fit the power, the alphas, the level for repeated locations, and then the local shapes."""
     kappas, shares = choose_ladder(smoother, scales), smoother.class_shares
     targets = sample.targets.take(np.flatnonzero(scorable(smoother, sample.targets)))
     targets, row_weight = targets.at_most(_most_targets(smoother)), 1 / sample.independent_rows
@@ -204,4 +210,9 @@ def fit_multiscale(smoother: Smoother, sample: HeldOutSample, scales: Scales) ->
     location_alpha = None
     if sample.is_revisited:
         location_alpha = _fit_location_alpha(smoother, sample, rule, remaining)
+    if shape != "round" and smoother.dimension <= 3:
+        in_rows = replace(targets, weights=evidence.weights)
+        shapes = fit_shapes(smoother, rule, in_rows, evidence.probabilities(alphas)[-1])
+        if shapes.is_better or shape == "local":
+            rule = replace(rule, shapes=shapes.coefficients)
     return MultiscaleFit(rule, evidence.importances(rule.alphas), location_alpha)

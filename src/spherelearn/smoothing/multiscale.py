@@ -7,14 +7,18 @@ A wide kernel sees the trend with little noise but flattens it, and the power un
 
 The alphas are fitted to held-out rows, which nearly all have a close neighbour. Farther from the
 data than those rows lie, nothing has tested the rule, and its answer is softened.
+
+That is the round rule, which `local_shapes` may then correct.
 """
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.smoothing.local_shapes import FAINT, reshape, say_of_shapes, shape_scores
 from spherelearn.smoothing.scales import empty_area
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block, Sums
@@ -22,24 +26,28 @@ from spherelearn.summation.blocks import Ladder
 
 # A kernel this narrow (1e-11 radians) sees only copies of a location.
 LOCATION_KAPPA = 1e22
-_USUAL_LIFT = 32.0
+_USUAL_LIFT, _USUAL_LIFT_BY_SHAPES = 32.0, 8.0
 # Far from the data, high odds are divided by one more than this.
 _MOST_DOUBT = 3.0
 
 
 def sharpen(values: Floats, shares: Floats, power: float) -> Floats:
-    """Raise the class densities in (classes, rows) sums to a power, keeping each row's total."""
-    totals = values.sum(axis=0)
+    """Raise the class densities in (classes, rows) sums to a power, keeping each row's total.
+
+    The class `shares` are one column, or a column for each row.
+    """
+    totals, shares = values.sum(axis=0), shares.reshape(len(values), -1)
     if not totals.all():
         result, rows = np.zeros_like(values), np.flatnonzero(totals)
+        shares = shares.take(rows, axis=1) if shares.shape[1] > 1 else shares
         result[:, rows] = sharpen(values.take(rows, axis=1), shares, power)
         return result
-    result = values / np.where(shares > 0, shares, 1.0)[:, None]
+    result = values / np.where(shares > 0, shares, 1.0)
     result /= result.max(axis=0)
     # Far smaller powers would be subnormal, and slow.
     np.log(np.maximum(result, 1e-100 ** (1 / power), out=result), out=result)
     np.exp(np.multiply(result, power, out=result), out=result)
-    result *= shares[:, None]
+    result *= shares
     result *= totals / result.sum(axis=0)
     return result
 
@@ -56,6 +64,13 @@ def soften(values: Floats, doubt: Floats) -> None:
     values *= totals / np.maximum(values.sum(axis=0), 1e-300)
 
 
+class Blend(NamedTuple):
+    """The round rule's (classes, targets) probabilities, and how much say local shapes have."""
+
+    probabilities: Floats
+    say: Floats
+
+
 @dataclass(frozen=True)
 class MultiscaleRule:
     """The fitted rule.
@@ -70,12 +85,15 @@ class MultiscaleRule:
     reach : float or None
         The squared chord from the nearest row at which the doubt is half of its limit. With None,
         no answer is softened.
+    shapes : array or None
+        The coefficients of the local shapes. With None, the rule is round.
     """
 
     kappas: Floats
     alphas: Floats
     power: float
     reach: float | None = None
+    shapes: Floats | None = None
 
     def __post_init__(self) -> None:
         if self.reach is not None and not 0 < self.reach < math.inf:
@@ -89,11 +107,11 @@ class MultiscaleRule:
         area = empty_area(gaps, self.reach, dimension)
         return gaps, _MOST_DOUBT * area / (1 + area)
 
-    def _trend(self, ladder: Ladder, smoother: Smoother, slack: Floats) -> Sums:
+    def _trend(self, ladder: Ladder, smoother: Smoother, shares: Floats, slack: Floats) -> Sums:
         """The widest level. Where the power lifts a faint class, it lifts its error too."""
-        shares, slack = smoother.class_shares, slack / (self.power + 1)
+        slack = slack / (self.power + 1)
         # Even the rarest class must be seen well enough to tell whether it is lifted.
-        seen = 0.01 * shares[shares > 0].min() / max(smoother.tol, 1e-100)
+        seen = 0.01 * shares.min(where=shares > 0, initial=1.0) / max(smoother.tol, 1e-100)
         first = np.where(slack * smoother.tol < 1, np.minimum(slack / _USUAL_LIFT, seen), slack)
         log_scale, values = ladder(0, self.alphas[0], first)
         sharpened = sharpen(values, shares, self.power)
@@ -102,8 +120,54 @@ class MultiscaleRule:
         if again.any():
             finer = ladder(0, self.alphas[0], np.where(again, slack / np.maximum(lift, 1), 1e100))
             log_scale[again] = finer.log_scale[again]
-            sharpened[:, again] = sharpen(finer.values[:, again], shares, self.power)
+            sharpened[:, again] = sharpen(
+                finer.values[:, again], np.broadcast_to(shares, values.shape)[:, again], self.power
+            )
         return Sums(log_scale, sharpened)
+
+    def blend(
+        self, block: Block, smoother: Smoother, groups: Integers | None, slack: Floats
+    ) -> Blend:
+        """From narrow to wide, since a level that is left little say needs little accuracy.
+
+        A target's errors add up to at most its `slack` times the smoother's `tol`. `groups` are
+        those that the blocks were made with.
+        """
+        # The power would magnify a class's loss of a group, unless its share lost it too.
+        shares = smoother.class_shares[:, None]
+        remaining = shares if groups is None else smoother.shares_without(groups[block.rows])
+        ladder, carried = block.ladder(self.kappas), np.ones(len(block.rows))
+        result = np.zeros((smoother.n_classes, len(carried)))
+        gaps, doubt = self._isolation(block, smoother.dimension)
+        say = say_of_shapes(gaps, self.reach, smoother.dimension)
+        # The levels share the tolerance, and softening magnifies their errors.
+        allowed = slack / len(self.kappas) / (1 + doubt)
+        log_allowed = np.log(np.maximum(smoother.tol * allowed, 1e-300))
+        for level in range(len(self.kappas) - 1, -1, -1):
+            alpha, slack = self.alphas[level], allowed / np.maximum(carried, 1e-100)
+            if slack.min() * smoother.tol >= 1:
+                break
+            # No sum exceeds the kernel's height at the nearest row.
+            seen = self.kappas[level] * gaps / 2 <= np.maximum(-log_allowed - math.log(alpha), 0.0)
+            if not seen.any():
+                continue
+            slack[~seen] = 1e100
+            log_scale, values = (
+                ladder(level, alpha, slack)
+                if level
+                else self._trend(ladder, smoother, remaining, slack)
+            )
+            scale = np.exp(log_scale) * seen
+            carried /= scale * values.sum(axis=0) + alpha
+            values *= scale * carried
+            result += values
+            carried *= alpha
+            if self.kappas[level] >= LOCATION_KAPPA:  # Shapes were fitted for new locations.
+                say *= carried
+        if self.reach is not None:
+            soften(result, doubt)
+        result += shares * carried
+        return Blend(result, say)
 
     def probabilities(
         self, smoother: Smoother, points: Floats, priors: Floats, groups: Integers | None = None
@@ -112,41 +176,31 @@ class MultiscaleRule:
 
         With `groups`, each point leaves out the rows of its group.
         """
-        shares = smoother.class_shares
-        present = shares > 0
-        ratios = priors / np.where(present, shares, 1.0)
-        # The levels share the tolerance, and reweighting magnifies their errors.
-        allowance = 1 / len(self.kappas) * ratios[present].min() / ratios.max()
+        sums, present = smoother.sums, smoother.class_shares > 0
+        ratios = priors / np.where(present, smoother.class_shares, 1.0)
+        allowance = ratios[present].min() / ratios.max()  # Reweighting magnifies errors.
 
-        def combine(block: Block) -> Floats:
-            """From narrow to wide, since a level that is left little say needs little accuracy."""
-            ladder, carried = block.ladder(self.kappas), np.ones(len(block.rows))
-            result = np.zeros((len(shares), len(carried)))
-            gaps, doubt = self._isolation(block, smoother.dimension)
-            allowed = allowance / (1 + doubt)  # Softening magnifies errors too.
-            for level in range(len(self.kappas) - 1, -1, -1):
-                alpha, slack = self.alphas[level], allowed / np.maximum(carried, 1e-100)
-                if slack.min() * smoother.tol >= 1:
-                    break
-                # No sum exceeds the kernel's height at the nearest row.
-                negligible = max(smoother.tol * allowance / (1 + _MOST_DOUBT) * alpha, 1e-300)
-                seen = self.kappas[level] * gaps / 2 <= max(-math.log(negligible), 0.0)
-                if not seen.any():
-                    continue
-                slack[~seen] = 1e100
-                log_scale, values = (
-                    ladder(level, alpha, slack) if level else self._trend(ladder, smoother, slack)
-                )
-                scale = np.exp(log_scale) * seen
-                carried /= scale * values.sum(axis=0) + alpha
-                values *= scale * carried
-                result += values
-                carried *= alpha
-            if self.reach is not None:
-                soften(result, doubt)
-            result += shares[:, None] * carried
-            result *= ratios[:, None]
-            result /= result.sum(axis=0)
-            return result.T
+        def answer(points: Floats, groups: Integers | None, lifts: Floats) -> Floats:
+            """Within `tol` unless shapes lift errors by more than `lifts`, which it updates."""
 
-        return smoother.sums.collect(combine, smoother.sums.blocks(points, groups), len(shares))
+            def combine(block: Block) -> Floats:
+                result, say = self.blend(block, smoother, groups, allowance / lifts[block.rows])
+                if self.shapes is not None:
+                    scores = shape_scores(block, smoother, np.flatnonzero(say))
+                    lifts[block.rows] = reshape(result, scores, self.shapes, say)
+                result *= ratios[:, None]
+                result /= result.sum(axis=0)
+                return result.T
+
+            return sums.collect(combine, sums.blocks(points, groups), len(ratios))
+
+        # Even a first answer must be close enough to tell how far its error is lifted.
+        usual = (
+            1.0 if self.shapes is None else max(_USUAL_LIFT_BY_SHAPES, 10 * smoother.tol / FAINT)
+        )
+        lifts = np.full(len(points), usual)
+        result, again = answer(points, groups, lifts), np.flatnonzero(lifts > usual)
+        if again.size and smoother.tol:
+            left_out = None if groups is None else groups[again]
+            result[again] = answer(points[again], left_out, 2 * lifts[again])
+        return result

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from spherelearn.smoothing.kernels import Kernel
 from spherelearn.smoothing.scales import SAME_PLACE, measure_scales
 from spherelearn.summation import Block, KernelSums
 from spherelearn.summation.signed import Noise
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass
@@ -88,6 +92,21 @@ class Smoother:
     def class_shares(self) -> Floats:
         """The total weight of each class."""
         return total_by(self.sources.labels, self.sources.weights, self.n_classes)
+
+    @cached_property
+    def _group_shares(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        rows = self.sources
+        assert rows.groups is not None
+        shape = int(rows.groups.max()) + 2, self.n_classes  # The last group has no rows.
+        return csr_array((rows.weights, (rows.groups, rows.labels)), shape=shape)
+
+    def shares_without(self, groups: Integers) -> Floats:
+        """Shape (classes, groups): `class_shares`, less the weight of each of these groups."""
+        shares, table = self.class_shares[:, None], self._group_shares
+        remaining = shares - table[np.minimum(groups, table.shape[0] - 1)].T.toarray(order="C")
+        return np.asarray(remaining * (remaining > 1e-12 * shares))
 
     def reweighted(self, weights: Floats) -> "Smoother":
         """The same rows under other weights."""
