@@ -77,6 +77,25 @@ def tracks_with_spells(rng, signal):
     return X, classes(rng, X[::10], signal).repeat(10)
 
 
+def collar_tracks(rng, signal):
+    """Long rests, a receiver's noise, and gaps in the logging."""
+    steps = rng.normal(0, 0.002, (60, 40, 2)) * np.where(rng.random((60, 40, 1)) < 0.05, 60, 1)
+    steps *= (rng.random((60, 4, 1)) < 0.3).repeat(10, axis=1)
+    X = (places(rng, 60)[:, None] + steps.cumsum(axis=1)).reshape(-1, 2)
+    return X + rng.normal(0, 7 * METRE, X.shape), classes(rng, X[::40], signal).repeat(40)
+
+
+def measured_up_to_six_times(rng, signal):
+    (X, y), times = independent(rng, signal), np.minimum(rng.geometric(0.55, 300), 6)
+    return X.repeat(times, axis=0) + rng.normal(0, 20 * METRE, (times.sum(), 2)), y.repeat(times)
+
+
+def sorted_within_bands(rng, signal):
+    X, y = independent(rng, signal, 600)
+    order = np.lexsort((X[:, 1], X[:, 0] // 1))
+    return X[order], y[order]
+
+
 def sorted_by_latitude(rng, signal):
     X, y = independent(rng, signal)
     return X[X[:, 0].argsort()], y[X[:, 0].argsort()]
@@ -133,6 +152,9 @@ SITUATIONS = {
     tracks: ["tracks"],
     crossing_tracks: ["tracks"],
     tracks_with_spells: ["tracks"],
+    collar_tracks: ["tracks"],
+    measured_up_to_six_times: ["near-copies"],
+    sorted_within_bands: ["rows"],
     sorted_by_latitude: ["rows"],
     sorted_by_geohash: ["rows"],
     tight_clusters: ["rows"],

@@ -158,3 +158,19 @@ def test_a_refit_forgets_the_table_that_was_read():
     model = sl.KernelDensity(5).fit(np.eye(3))
     model.reading_ = {"columns": ["x", "y", "z"]}
     assert not hasattr(model.fit(np.eye(3)), "reading_")
+
+
+def test_a_family_that_was_only_chosen_has_intervals_that_allow_for_its_misfit(rng):
+    def truth(X):
+        return 1 / (1 + np.exp(-2 * np.tanh((X[:, 0] - 20) / 3)))
+
+    covered, queries = [], rng.uniform(10, 30, (200, 2))
+    for _ in range(3):
+        X = rng.uniform(10, 30, (200, 2))
+        model = sl.FisherDiscriminant(**PLACES).fit(X, rng.random(200) < truth(X))
+        model.allow_for_misfit()
+        bounds = model.predict_interval(queries)
+        covered += [(bounds.lower[:, 1] <= truth(queries)) & (truth(queries) <= bounds.upper[:, 1])]
+    assert np.mean(covered) > 0.9
+    far = model.predict_interval([[-40, -100]])
+    assert (far.upper - far.lower).min() > 0.99

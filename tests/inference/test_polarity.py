@@ -18,7 +18,7 @@ def sites(rng, reversed_shares, kappa=50):
     return as_found, normal, np.repeat(["east", "west"], 30)
 
 
-@pytest.mark.parametrize("shares", [(0.2, 0.6), (0.05, 0), (0.3, 0.3)])
+@pytest.mark.parametrize("shares", [(0.2, 0.6), (0.05, 0), (0.3, 0.3), (0, 0.85)])
 def test_mixed_polarities_are_brought_to_one(rng, shares):
     mixed, normal, y = sites(rng, shares)
     for test in (sl.mean_test, sl.distribution_test):
@@ -32,6 +32,8 @@ def test_polarities_that_are_the_label_and_wide_clusters_stay(rng):
     opposite, _, y = sites(rng, (0, 1))
     opposite[0] = opposite[-1] + 1
     assert sl.mean_test(opposite, y, **DECINC).angle > 170
+    opposite[:5] = opposite[-5:] + 1
+    assert sl.mean_test(opposite, np.repeat(["N", "R"], 30), **DECINC).angle > 170
     wide, _, y = sites(rng, (0, 0), kappa=1.5)
     assert sl.mean_test(wide, y, **DECINC) == sl.mean_test(wide, y, polarity="keep", **DECINC)
 

@@ -144,3 +144,47 @@ def test_a_liking_for_round_numbers_is_a_coarser_grid_and_not_copying(rng, heape
     angles[:heaped] = (angles[:heaped] / step).round() * step
     found = find_observations(sl.from_angles(angles))
     assert (found.count, np.degrees(found.grid_step)) == pytest.approx((2000, step))
+
+
+def test_one_track_a_class_proves_nothing(rng):
+    X, y = situations.tracks(rng, 0, count=2, length=300)[0], np.repeat([0, 1], 300)
+    result = sl.distribution_test(X, y, coordinates="latlon")
+    assert (result.pvalue, result.independent_.observations) == (1, 2)
+    assert "says nothing of new ones" in str(result.independent_)
+    assert sl.mean_test(X, y, coordinates="latlon").pvalue is None
+
+
+def test_bearings_sorted_within_each_site_are_not_tracks(rng):
+    bearings = np.sort(np.degrees(rng.vonmises(0, 8, (12, 30)))).ravel()
+    assert found_in(bearings, np.arange(360) // 30 % 2).kind == "rows"
+
+
+@pytest.mark.parametrize("each", [6, 30])
+def test_clusters_listed_country_by_country_are_real(rng, each):
+    X = sl.load_cities()[["lat", "lon"]].to_numpy()[::5].repeat(each, axis=0)
+    labels = rng.integers(4, size=len(X) // each).repeat(each)
+    assert found_in(X + rng.normal(0, 0.045, X.shape), labels).kind == "rows"
+
+
+def joints(rng, step):
+    sets = [sl.Watson(sl.from_planes(*plane), 25) for plane in [(40, 90), (130, 85), (200, 15)]]
+    planes = np.column_stack(sl.to_planes(np.vstack([each.sample(100, rng) for each in sets])))
+    return (rng.permutation(planes) / step).round() * step
+
+
+@pytest.mark.parametrize("step", [1, 5, 10])
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_rounded_joints_that_pile_up_at_the_vertical_keep_their_worth(rng, step, is_sorted):
+    for _ in range(5):
+        planes = joints(rng, step)
+        planes = planes[np.lexsort(planes.T[::-1])] if is_sorted else planes
+        found = find_observations(sl.from_planes(*planes.T), axial=True)
+        assert found.sizes(found.labels, np.ones(300), 1)[0] > 200
+
+
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_rounded_lengths_are_not_counts(rng, decimals):
+    bearings = sl.from_angles(np.degrees(rng.vonmises(0, 2, 300)).round())
+    lengths = rng.lognormal(2, 1, 300).round(decimals) + 1
+    found = find_observations(bearings, None, lengths)
+    assert found.independence().rows == 300

@@ -1,22 +1,29 @@
 """Palaeomagnetic directions of both polarities, whose plain average would mean nothing."""
 
-from typing import Literal, TypeAlias
+import re
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from spherelearn.distributions.statistics import ClassStatistics
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.samples.checks import total_by
+from spherelearn.samples.thresholds import NEGLIGIBLE
 
 Polarity: TypeAlias = Literal["auto", "keep"]
 
 # The largest eigenvalue of a group that lies along one axis. A Fisher kappa of 5 gives 0.68.
 _ALONG_ONE_AXIS = 0.65
-_NEARLY_ALL = 0.9
+_POLARITY = re.compile(r"[nrt+-]|[+-]?1|norm(al)?|rev(ersed?)?|trans\w*|inter\w*", re.IGNORECASE)
 
 
 def rows_to_flip(
-    points: Floats, labels: Integers, coordinates: str, axial: bool, polarity: Polarity
+    points: Floats,
+    labels: Integers,
+    names: list[Any],
+    coordinates: str,
+    axial: bool,
+    polarity: Polarity,
 ) -> Booleans:
     """The rows whose opposites would bring every group to the commoner polarity.
 
@@ -27,7 +34,9 @@ def rows_to_flip(
     none = np.zeros(len(points), bool)
     if polarity == "keep" or coordinates != "decinc" or axial:
         return none
-    n_groups = int(labels.max()) + 1
+    n_groups = len(names)
+    if n_groups > 1 and all(_POLARITY.fullmatch(str(name)) for name in names):
+        return none
     values, frames = ClassStatistics.of(points, labels, n_groups, axial=True).principal_axes()
     axes, sizes = frames[..., -1], np.bincount(labels)
     cosines = np.vecdot(points, axes[labels])
@@ -39,7 +48,7 @@ def rows_to_flip(
         return none
     common = np.linalg.eigh((axes.T * sizes) @ axes)[1][:, -1]
     sides = np.where(axes @ common < 0, -1.0, 1.0)
-    if n_groups == 2 and sides[0] != sides[1] and beyond.sum() <= (1 - _NEARLY_ALL) * len(points):
+    if n_groups == 2 and sides[0] != sides[1] and (beyond < NEGLIGIBLE * sizes).all():
         return none
     flipped = cosines * sides[labels] < 0
     # Between polarities that are equally common, take the one that points down.

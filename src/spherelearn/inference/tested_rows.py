@@ -43,7 +43,7 @@ class NamedRows:
         weights = check_weights(sample_weight, len(points))
         names, labels = encode(y, len(points))
         sites = None if groups is None else encode(groups, len(points), "group")[1]
-        flipped = rows_to_flip(points, labels, coordinates, axial, polarity)
+        flipped = rows_to_flip(points, labels, names.tolist(), coordinates, axial, polarity)
         if flipped.any():
             points[flipped] *= -1
             _log.info("%s", flipping_note(int(flipped.sum())))

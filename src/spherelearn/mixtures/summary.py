@@ -1,6 +1,6 @@
 """Each set's mean, dispersion and confidence cone, whatever its family."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import fdtri
@@ -9,7 +9,7 @@ from spherelearn.distributions.base import Distribution
 from spherelearn.distributions.concentration import concentrations_for
 from spherelearn.geometry.transport import frame_at
 from spherelearn.mixtures.em import SMALLEST_LOG
-from spherelearn.mixtures.evidence import SMALLEST_VARIANCE, Evidence
+from spherelearn.mixtures.evidence import Evidence, resolution_of
 from spherelearn.mixtures.fitted import FittedMixture
 from spherelearn.mixtures.weighing import WeighedRows
 from spherelearn.runtime.arrays import Floats
@@ -49,9 +49,12 @@ class SetSummary:
 
 def summarise_sets(mixture: FittedMixture, rows: WeighedRows) -> list[SetSummary]:
     """Describe each set from the rows that it was fitted to, each weighted by its membership."""
-    evidence, summaries = rows.whole, []
+    some, summaries = rows.at_most(_ROWS_TO_MEASURE_OVERLAP), []
+    evidence = rows.whole
+    if len(rows.keys) <= _ROWS_TO_MEASURE_OVERLAP:  # The gaps in a subset would be too wide.
+        evidence = replace(evidence, floor=resolution_of(some))
     log_densities = mixture.log_density_at(evidence.points)
-    inflations = _inflations(mixture, rows.at_most(_ROWS_TO_MEASURE_OVERLAP))
+    inflations = _inflations(mixture, some)
     for share, part, inflation in zip(
         mixture.shares, mixture.distributions, inflations, strict=True
     ):
@@ -69,7 +72,8 @@ def _summarise(
     cosines = points @ mean
     turned = np.abs(cosines) if evidence.axial else cosines
     angles = np.arccos(np.clip(turned, -1, 1))
-    spread = np.clip([shares @ (1 - turned)], SMALLEST_VARIANCE, 1)
+    # Rows that agree were rounded, and cannot show a set to be narrower than the floor.
+    spread = np.clip([shares @ (1 - turned)], min(q * evidence.floor / 2, 1), 1)
 
     # The squared sine of each row's offset, along the major axis if there is one.
     squares, major_axis, variances = np.sin(angles) ** 2 / q, None, [shares @ angles**2 / q]
@@ -79,11 +83,12 @@ def _summarise(
         arcs = offsets / np.maximum(np.sinc(angles / np.pi), 1e-9)[:, None]
         values, turn = np.linalg.eigh((arcs.T * shares) @ arcs)
         squares, major_axis = (offsets @ turn[:, 1]) ** 2, tangents @ turn[:, 1]
-        variances = np.maximum(values[::-1], 0).tolist()
+        variances = values[::-1].tolist()
     # A sandwich estimate: the rows pull on the mean, and the likelihood's curvature resists.
     pull, stiffness = shares @ squares, shares @ cosines
     if evidence.axial:
         pull, stiffness = shares @ (squares * cosines**2), shares @ (cosines**2 - squares)
+    pull, variances = max(pull, evidence.floor), np.maximum(variances, evidence.floor).tolist()
     spare, cone = masses.sum() / (shares @ evidence.loads) - 1, None
     if spare > 1 - 1e-9 and stiffness > 0:
         squared_sine = q * fdtri(q, q * spare, _LEVEL) * inflation * pull / spare / stiffness**2

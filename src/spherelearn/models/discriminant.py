@@ -135,13 +135,14 @@ class Discriminant(ParametricClassifier):
         return family
 
     def _check_settings(self) -> None:
-        self._family()
+        family = self._family()
         kind = self.dimension_, self.is_axial
         if why := CATALOGUE[self.family].why_unsuited(*kind):
             suited = [name for name in FAMILIES if not CATALOGUE[name].why_unsuited(*kind)]
             raise ValueError(
                 f"The family {self.family} does not suit the data: {why} Use {', '.join(suited)}."
             )
+        family.check_dimension(self.dimension_)
         count = self.n_components
         if count != "auto" and not (isinstance(count, Integral) and 1 <= int(count) <= MOST_SETS):
             raise ValueError(

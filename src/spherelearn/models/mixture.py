@@ -136,7 +136,7 @@ class Mixture(DirectionalDensity):
         weights = check_weights(sample_weight, len(points))
         if len(points) < max(n_sets or 0, 2):
             wanted = f"{n_sets} sets" if n_sets and n_sets > 1 else "a set"
-            raise ValueError(f"Too few rows for {wanted}: X has only {len(points)} sample(s).")
+            raise ValueError(f"Too few rows for {wanted}: there are only {len(points)} sample(s).")
         families = {self._family(name): name for name in self._candidates()}
         rows = weigh_rows(points, weights, self.is_axial, self.independent)
         found = find_sets_in(rows, [*families], n_sets, background, True, self.n_jobs)
@@ -152,7 +152,7 @@ class Mixture(DirectionalDensity):
         is_count = isinstance(count, Integral) and not isinstance(count, bool)
         if not (1 <= int(count) <= MOST_SETS if is_count else count == "auto"):
             raise ValueError(
-                f'n_components must be "auto" or a whole number from 1 to {MOST_SETS}, '
+                f'n_components (--sets) must be "auto" or a whole number from 1 to {MOST_SETS}, '
                 f"not {count!r}."
             )
         if not isinstance(background, bool | np.bool_) and background != "auto":
@@ -178,7 +178,7 @@ class Mixture(DirectionalDensity):
         if family.axial and not self.is_axial:
             raise ValueError(
                 f"The {name} family is for axes, but these are directions. Use fisher or kent, "
-                "or say that the data are axial."
+                "or say that the data are axes, with axial=True (--axial)."
             )
         family.check_dimension(self.dimension_)
         return family

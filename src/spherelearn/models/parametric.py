@@ -35,6 +35,7 @@ LARGEST_TOTAL = 9e307
 
 _MOST_SIMULATED_ROWS = 300
 _MOST_NAMES = 5
+_MISFIT_OF_ONE_ROW = 0.75
 
 
 def name_classes(classes: NDArray[Any]) -> str:
@@ -78,6 +79,8 @@ class ParametricClassifier(DirectionalClassifier):
     """A classifier with one density for each class. It keeps no rows."""
 
     independent: Independent
+
+    schema = DirectionalClassifier.schema.plus(optional=("misfit_",))
 
     @abstractmethod
     def _fit_rows(self, rows: Rows) -> None:
@@ -125,6 +128,7 @@ class ParametricClassifier(DirectionalClassifier):
         """
         points, labels, weights = self._training_data(X, y, sample_weight)
         numbers = None if groups is None else encode(groups, len(points), "group")[1]
+        self.__dict__.pop("misfit_", None)
         self._fit_rows(Rows(points, labels, weights, numbers))
         return self
 
@@ -163,6 +167,14 @@ class ParametricClassifier(DirectionalClassifier):
         distributions = self.distributions_
         return {k: distributions[k] for k in np.flatnonzero(self.class_weights_).tolist()}
 
+    def allow_for_misfit(self) -> None:
+        """Widen the intervals of a model whose family was chosen by its score, and not known.
+
+        It may be as far from the truth as the kernel models that it beat, whose error falls as
+        the cube root of the rows. Far from the data, nothing is then known.
+        """
+        self.misfit_ = _MISFIT_OF_ONE_ROW / float(np.maximum(self._sizes(), 1).sum()) ** (1 / 3)
+
     def interval_at(self, points: Floats, level: float, rng: Seed) -> ProbabilityInterval:
         """Normal intervals for the log-odds of each class, from their error when resampled."""
         usable = self.priors_ > 0
@@ -185,6 +197,13 @@ class ParametricClassifier(DirectionalClassifier):
         fields = np.zeros((3, *probability.shape))
         fields[:, :, usable] = errors[1], expit(log_odds - margin), expit(log_odds + margin)
         error, lower, upper = fields
+        if misfit := vars(self).get("misfit_"):
+            # In these units a probability's sampling error is the same at every value.
+            below, centre, above = np.arcsin(np.sqrt([lower, probability, upper]))
+            allowed = np.where(self.is_far_at(points), np.pi, misfit * ndtri((1 + level) / 2))
+            allowed = allowed[:, None] * usable
+            lower = np.sin(np.maximum(centre - np.hypot(centre - below, allowed), 0)) ** 2
+            upper = np.sin(np.minimum(centre + np.hypot(above - centre, allowed), np.pi / 2)) ** 2
         return ProbabilityInterval(
             probability, error, np.minimum(lower, probability), np.maximum(upper, probability)
         )
@@ -210,6 +229,7 @@ class ParametricClassifier(DirectionalClassifier):
         """Raise ValueError unless the fitted attributes are consistent, as after loading a file."""
         check_is_fitted(self)
         check_independent(self.independent)
+        require_shape("misfit_", np.asarray(vars(self).get("misfit_", 0.0)))
         for name in ("priors_", "class_weights_"):
             require_shape(name, getattr(self, name), len(self.classes_))
         require_range("priors_", self.priors_, 0, 1)

@@ -40,13 +40,14 @@ class Schema:
     def plus(
         self,
         *required: str,
+        optional: tuple[str, ...] = (),
         records: Mapping[str, Any] | None = None,
         from_format: Mapping[int, Migration] | None = None,
     ) -> "Schema":
         """This schema with more attributes, and the migrations that they need."""
         return Schema(
             (*self.required, *required, *(records or ())),
-            self.optional,
+            (*self.optional, *optional),
             {**self.records, **(records or {})},
             (*self.migrations, *(from_format or {}).items()),
         )

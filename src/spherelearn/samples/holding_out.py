@@ -103,7 +103,7 @@ def hold_out_as_found(rows: Rows, found: Observations) -> HeldOutSample:
     counts = 1 / total_by(cells, shares**2 / found.counts)
     # At stations on a lattice, two equal rows may be copies but more vouch for the station.
     copies = min(found.copies, 2) if grid_step != found.grid_step else found.copies
-    counts = np.maximum(counts.round(9) / copies, 1.0)
+    counts = np.maximum(counts.round(9) / (copies * found.clumps), 1.0)
     worth = float(counts.sum() if found.by_row else len(counts))
     if found.kind == "near-copies":
         worth = float(pair_numbers(found.index, rows.labels).max() + 1)

@@ -27,7 +27,7 @@ from spherelearn.samples.recording_grid import (
 )
 from spherelearn.samples.rows import with_every_class
 from spherelearn.samples.thresholds import FEWEST, MANY_NODES, MOST_COPIES, NEGLIGIBLE
-from spherelearn.samples.tracks import find_tracks, spaced_fixes
+from spherelearn.samples.tracks import are_unrelated, cut_dominant, spaced_fixes, whole_tracks
 
 Independent: TypeAlias = Literal["auto", "rows", "locations"]
 Kind: TypeAlias = Literal["rows", "grid", "locations", "near-copies", "tracks", "groups"]
@@ -44,6 +44,10 @@ _FINDINGS = {
     "{observations:,} among {rows:,} rows.",
     "groups": "Each group counts as one observation: {observations:,} among {rows:,} rows.",
 }
+_STRETCHES = (
+    "Most of a class lies on one track, so any error rate is for further stretches of these same "
+    "tracks, and says nothing of new ones."
+)
 
 
 @dataclass(frozen=True)
@@ -61,18 +65,23 @@ class Independence:
         How many there are.
     rows : int
         Among how many rows, with any count weights written out.
+    stretches : int
+        If most of a class lies on one track, the number of stretches that are held out in place
+        of whole tracks; otherwise 0.
     """
 
     kind: Kind
     observations: int
     rows: int
+    stretches: int = 0
 
     def __post_init__(self) -> None:
         if self.kind not in _FINDINGS or not 0 < self.observations <= self.rows:
             raise ValueError("independent_ is out of range.")
 
     def __str__(self) -> str:
-        return _FINDINGS[self.kind].format(**vars(self))
+        finding = _FINDINGS[self.kind].format(**vars(self))
+        return f"{finding} {_STRETCHES}" if self.stretches else finding
 
     @property
     def is_news(self) -> bool:
@@ -94,10 +103,16 @@ class Observations:
         How many rows each row stands for: 1, unless the weights are counts.
     copies : float
         How many equal rows are worth one: for a table entered twice, 2.
+    clumps : float
+        On a grid, how many further rows of a node must be held out together, because the counts
+        are rougher than chance for no known reason.
     grid_step : float or None
         In radians, if directions were rounded to a recording grid.
     sets : array of shape (n,), or None
         The number of each row's track, or set of near-copies.
+    whole_tracks : array of shape (n,), or None
+        Set if `sets` are stretches, cut only so that something can be held out. They are no
+        separate evidence for a test or a cone.
     """
 
     kind: Kind
@@ -105,8 +120,10 @@ class Observations:
     labels: Integers
     counts: Floats
     copies: float = 1.0
+    clumps: float = 1.0
     grid_step: float | None = None
     sets: Integers | None = None
+    whole_tracks: Integers | None = None
 
     @property
     def by_row(self) -> bool:
@@ -142,6 +159,8 @@ class Observations:
     def independence(self, groups: Integers | None = None) -> Independence:
         """The finding, for users. Their own `groups` override it."""
         rows = round(self.counts.sum())
+        if groups is None and self.whole_tracks is not None:
+            return Independence(self.kind, int(self.whole_tracks[-1]) + 1, rows, self.count)
         if groups is None:
             return Independence(self.kind, self.count, rows)
         return Independence("groups", int(np.count_nonzero(np.bincount(groups))), rows)
@@ -154,11 +173,15 @@ class Observations:
             return self.locations.keys.argsort()
         return np.lexsort((weights, self.cells))
 
+    @property
+    def _separate(self) -> Integers:
+        return self.index if self.whole_tracks is None else self.whole_tracks
+
     def loads(self, weights: Floats) -> Floats:
         """For each row, the weight of its observation's rows of the same class."""
         if self._are_separate_visits:
             return np.asarray(weights / self.counts * self.copies)
-        pairs = pair_numbers(self.index, self.labels)
+        pairs = pair_numbers(self._separate, self.labels)
         return total_by(pairs, weights)[pairs]
 
     def sizes(self, labels: Integers, weights: Floats, n_classes: int) -> Floats:
@@ -173,7 +196,7 @@ class Observations:
         if self.kind == "rows":
             return np.arange(len(self.labels))
         if self.kind == "tracks":
-            rows = spaced_fixes(self.index, self.labels)
+            rows = spaced_fixes(self._separate, self.labels)
         elif self._are_separate_visits:
             sizes = np.bincount(self.cells)
             first = first_rows(self.cells, len(sizes))
@@ -230,14 +253,17 @@ def find_observations(
     else:
         found = _explain_repeats(found, points, axial)
     if independent == "rows":
-        return replace(found, kind="rows", copies=1.0)
+        return replace(found, kind="rows", copies=1.0, clumps=1.0)
     if independent == "locations":
         return replace(found, kind="locations", grid_step=None)
-    tracks = find_tracks(points, labels, axial)
+    tracks = whole_tracks(points, labels, axial)
     if tracks is not None:
+        stretches = cut_dominant(tracks, labels)
+        if stretches[-1] > tracks[-1] and not are_unrelated(points, tracks, stretches, axial):
+            return replace(found, kind="tracks", sets=stretches, whole_tracks=tracks)
         if locations.has_repeats and found.kind != "grid":
-            tracks = _join_repeated_tracks(tracks, locations)
-        return replace(found, kind="tracks", sets=tracks)
+            stretches = _join_repeated_tracks(stretches, locations)
+        return replace(found, kind="tracks", sets=stretches)
     if found.grid_step is None:
         first = locations.first if locations.has_repeats else slice(None)
         sets = find_near_copies(points[first], locations.keys[first], axial)
@@ -270,14 +296,16 @@ def _explain_repeats(found: Observations, points: Floats, axial: bool) -> Observ
         return replace(found, kind="grid", copies=float(entered), grid_step=steps * grid.step)
     first = first_rows(found.cells, len(counts))
     lots = _cell_lots(locations, found.labels, first)
-    copies = entered * hidden_copies(
+    hidden = hidden_copies(
         grid, locations.index[first], found.labels[first], np.ceil(counts / entered), lots
     )
-    on_grid = replace(found, kind="grid", copies=copies, grid_step=grid.step)
-    if copies / entered <= max(counts @ counts / counts.sum() / entered / 2, 1):
-        return on_grid
+    on_grid = replace(found, kind="grid", copies=float(entered), grid_step=grid.step)
+    if not found.labels.any():  # With no classes to compare, sharp peaks look the same as copies.
+        return replace(on_grid, clumps=hidden)
+    if hidden <= max(counts @ counts / counts.sum() / entered / 2, 1):
+        return replace(on_grid, copies=entered * hidden)
     # Nearly all the rows of a node go together, as at stations that fill a lattice.
-    return replace(on_grid, copies=float(entered)) if is_few else replace(on_grid, kind="locations")
+    return on_grid if is_few else replace(on_grid, kind="locations", copies=entered * hidden)
 
 
 def _times_entered(counts: Floats) -> int:
@@ -295,11 +323,13 @@ def _times_entered(counts: Floats) -> int:
 
 def _is_a_tally(found: Observations) -> bool:
     """Whether weights in whole-number ratios count rows, rather than measure lengths or people."""
+    if found.clumps > 1:
+        return False
     if found.counts.mean() <= FEWEST:
         return True
     # A tally lists a location once for each class, and sampled classes share some locations.
     n_cells = int(found.cells.max()) + 1
-    is_histogram = found.grid_step is not None and not found.labels.any()
+    is_histogram = found.kind == "grid" and len(found.cells) == n_cells and not found.labels.any()
     is_shared = n_cells > (1 + NEGLIGIBLE) * found.locations.count
     return len(found.cells) < 2 * n_cells and (is_shared or is_histogram)
 

@@ -10,7 +10,14 @@ from spherelearn.geometry.nearest import nearest_rows
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import spans
 from spherelearn.samples.locations import canonical_ends, chords, join, lots_of
-from spherelearn.samples.thresholds import FEWEST, MOST_COPIES, NEGLIGIBLE, SHORT, SIGNIFICANT
+from spherelearn.samples.thresholds import (
+    FEWEST,
+    IN_LARGE_SETS,
+    MOST_COPIES,
+    NEGLIGIBLE,
+    SHORT,
+    SIGNIFICANT,
+)
 
 _ROWS_EXAMINED, _ROWS_EXAMINED_IN_HIGH_DIMENSIONS = 1024, 192
 _VALUES_AT_ONCE = 2**20
@@ -35,11 +42,11 @@ def find_near_copies(points: Floats, keys: Integers, axial: bool) -> Integers | 
         return None
     limit = _RATIOS[excess.argmax()]
     is_tight = ratios < limit
-    if np.mean(sizes[is_tight] > MOST_COPIES) > 2 * NEGLIGIBLE:
+    if np.mean(sizes[is_tight] > MOST_COPIES) > IN_LARGE_SETS:
         return None
     usual = np.median(distances[is_tight, 0])
 
-    near, distances = _neighbours(points, points, min(MOST_COPIES, reach), axial)
+    near, distances = _neighbours(points, points, int(sizes[is_tight].max()), axial)
     sizes, ratios = _sharpest_gaps(distances)
     is_copy = np.arange(near.shape[1]) < np.where(ratios < limit, sizes - 1, 0)[:, None]
     # Where another row happens to lie close, a copy is known by its distance alone.

@@ -79,7 +79,9 @@ def _lattice(distinct: Floats, rows: Floats, axial: bool) -> RecordingGrid | Non
     if rows[(_positions(np.sort(numbers), adjacent) >= 0).any(axis=1)].sum() < rows.sum() / 2:
         return None
     nodes = np.full(len(distinct), -1)
-    nodes[used] = numbers
+    # Along the rim, opposite ends of axes meet, and the counts of nodes cannot be compared.
+    is_rim = axial and points.shape[1] == 3 and np.abs(heights) < _SAME_ANGLE
+    nodes[used] = np.where(is_rim, -1, numbers)
     step = max(around[1], upward[1]) / (2 if axial and points.shape[1] == 2 else 1)
     return RecordingGrid(step, nodes, strides)
 
@@ -173,6 +175,8 @@ def hidden_copies(
     """
     nodes = grid.nodes[places]
     order = np.lexsort((labels, nodes))[np.count_nonzero(nodes < 0) :]
+    if not order.size:
+        return 1.0
     start = max(len(order) - _CELLS_EXAMINED, 0) // 2
     order = order[start : start + _CELLS_EXAMINED]
     pairs, counts, lots = (

@@ -12,5 +12,7 @@ NEGLIGIBLE = 0.05
 SIGNIFICANT = 2.5
 # One distance is short beside another if it is less than this much of it.
 SHORT = 0.25
-# How often a fix of a track must be nearer to the next fix than to a later one. Chance gives half.
-MOVES_ON = 0.65
+# A clear majority, as of the fixes of a track that are nearer to the next fix than to a later one.
+MAJORITY = 0.65
+# The share of close rows in sets larger than copies make, beyond which all the sets are real.
+IN_LARGE_SETS = 0.3

@@ -40,8 +40,8 @@ def prepare_for_tests(table: Table, polarity: Polarity = "auto") -> tuple[Table,
     """The table with one polarity in each class and one row for each site, and sentences on it."""
     notes = []
     if table.y is not None and table.coordinates == "decinc":
-        points, labels = to_points(table.X, "decinc"), encode(table.y, len(table.X))[1]
-        flipped = rows_to_flip(points, labels, "decinc", table.axial, polarity)
+        points, (names, labels) = to_points(table.X, "decinc"), encode(table.y, len(table.X))
+        flipped = rows_to_flip(points, labels, names.tolist(), "decinc", table.axial, polarity)
         if flipped.any():
             notes.append(flipping_note(int(flipped.sum())))
             opposites = from_points(-points, "decinc")
