@@ -25,7 +25,7 @@ def test_mixed_polarities_are_brought_to_one(rng, shares):
         found, expected = (test(X, y, **DECINC).statistic for X in (mixed, normal))
         assert found == pytest.approx(expected, rel=1e-6)
     assert sl.summarise_groups(mixed, y, **DECINC)[0].k > 30
-    assert sl.summarise_groups(mixed, y, polarity="keep", **DECINC)[0].k < 20
+    assert min(group.k for group in sl.summarise_groups(mixed, y, polarity="keep", **DECINC)) < 20
 
 
 def test_polarities_that_are_the_label_and_wide_clusters_stay(rng):

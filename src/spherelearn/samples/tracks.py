@@ -45,8 +45,11 @@ def whole_tracks(points: Floats, labels: Integers, axial: bool) -> Integers | No
     if not moves.size or np.mean(moves < 2 * SHORT * spread) < MAJORITY:
         return None
     step, steps = np.median(moves), chords(points[:-1], points[1:], axial)
-    # Joining two tracks costs little, but the parts of a broken one would vouch for each other.
-    jump = max(step / SHORT, np.sqrt(step * spread), SHORT * np.quantile(apart, SHORT))
+    jump = max(step / SHORT, np.sqrt(step * spread))
+    # If middling steps are common they are gaps in the logging, which must not break a track.
+    far = max(jump, SHORT * np.quantile(apart, SHORT))
+    if np.count_nonzero(steps > far) < (1 - 2 * NEGLIGIBLE) * np.count_nonzero(steps > jump):
+        jump = far
     runs, jumps = np.append(0, np.cumsum(steps > jump)), steps[steps > jump]
     lengths = np.bincount(runs)[runs[starts]]
 
