@@ -18,7 +18,7 @@ from spherelearn.io.atomic import atomic_path
 from spherelearn.io.workbook_writer import write_workbook
 from spherelearn.runtime.arrays import Floats
 from spherelearn.tables.cells import Geography, as_text, column_names, is_numeric, plain_values
-from spherelearn.tables.formats.places import geoparquet_metadata
+from spherelearn.tables.formats.places import geoparquet_metadata, own_places
 
 _FORMULA_STARTS = ["=", "+", "-", "@", "\t", "\r"]
 # Signed numbers and angles, which have no letters with which to call a function.
@@ -29,7 +29,7 @@ _HARMLESS = r"""^[-+]([\d\s.,:°º'"′″dhms]*([eE][-+]?\d+)?[NSEW]?|inf|-+)$"
 class OutputBatch:
     """A batch to write: the input's columns, then `added` ones. `labels` name columns of classes.
 
-    GeoJSON also needs the input's own features, or else each row's latitude and longitude.
+    GeoJSON also needs the input's own points, or else each row's `latlon`.
     """
 
     table: pa.Table
@@ -42,6 +42,12 @@ class OutputBatch:
     def header(self) -> list[str]:
         """The names of all the columns, which may repeat."""
         return [*self.table.column_names, *self.added.column_names]
+
+    @property
+    def places(self) -> Floats | None:
+        """Each row's latitude and longitude, whatever direction the model read."""
+        own = own_places(self.table, self.geography)
+        return self.latlon if own is None else own
 
     @property
     def columns(self) -> list[pa.Array]:
@@ -95,13 +101,11 @@ def _text_writer(separator: str) -> Callable[[Path, Iterable[OutputBatch]], None
 def _with_geometry(table: pa.Table, rows: OutputBatch) -> pa.Table:
     """GeoParquet, if the input had a geometry."""
     metadata, is_free = rows.geography.parquet, "geometry" not in table.column_names
-    if rows.geography.features is not None and rows.latlon is not None and is_free:
+    if rows.geography.features is not None and is_free and (places := rows.places) is not None:
         import shapely
 
-        is_known = ~np.isnan(rows.latlon).any(axis=1)
-        points = shapely.to_wkb(
-            np.where(is_known, shapely.points(rows.latlon[:, ::-1]), np.array(None))
-        )
+        is_known = ~np.isnan(places).any(axis=1)
+        points = shapely.to_wkb(np.where(is_known, shapely.points(places[:, ::-1]), np.array(None)))
         table = table.append_column("geometry", pa.array(points, pa.binary()))
         metadata = geoparquet_metadata(None)
     return table.replace_schema_metadata({"geo": metadata}) if metadata else table
@@ -133,9 +137,9 @@ def _features(rows: OutputBatch) -> Iterator[dict[str, Any]]:
         for feature, added in zip(features, properties, strict=True):
             yield feature | {"properties": (feature.get("properties") or {}) | added}
         return
-    if rows.latlon is None:
+    if (places := rows.places) is None:
         raise ValueError("GeoJSON holds only latitudes and longitudes. Write a .csv file instead.")
-    for (lat, lon), row in zip(rows.latlon.tolist(), properties, strict=True):
+    for (lat, lon), row in zip(places.tolist(), properties, strict=True):
         position = [lon - 360 * round(lon / 360), lat] if np.isfinite(lat + lon) else None
         point = position and {"type": "Point", "coordinates": position}
         yield {"type": "Feature", "geometry": point, "properties": row}

@@ -62,7 +62,8 @@ _ANGLE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _CLOCK = re.compile(
-    r"""\s*(?:(?P<date>9{1,4}[-/.]9{1,2}[-/.]9{1,4})(?:T|\s+))?
+    r"""\s*(?:(?P<date>9{1,4}[-/.]9{1,2}[-/.]9{1,4}|9999:99:99|99?[-/\ ][a-z]{3}[-/\ ]9{2,4})
+    (?:T|\s+))?
     (?P<whole>99?)(?::(?P<minutes>99)(?::(?P<seconds>99(?:\.9+)?))?)?
     \s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:Z|UTC|GMT|(?(date)[-+]99(?::?99)?|(?!)))?\s*""",
     re.VERBOSE | re.IGNORECASE,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +15,9 @@ import pyarrow.compute as pc
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.tables.limits import MAX_COLUMNS, check_limit
 
-if TYPE_CHECKING:
-    from spherelearn.tables.columns import Selection
-
 Types: TypeAlias = Mapping[str, pa.DataType]
+# The roles and the names of the columns of one direction.
+Choice: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
 
 # Byte-order marks, spaces of no width, soft hyphens and marks of writing direction.
 INVISIBLE = "\ufeff\u200b\u2060\u00ad\u200e\u200f\u202a-\u202e"
@@ -77,11 +76,13 @@ class Batch:
 class Geography:
     """What a copy of a file of places must carry over.
 
-    `features` and `members`, such as ``crs``, are GeoJSON's. `parquet` is GeoParquet's metadata.
+    `features` and `members`, such as ``crs``, are GeoJSON's, and `degrees` name the columns of
+    their latitudes and longitudes. `parquet` is GeoParquet's metadata.
     """
 
     features: list[dict[str, Any]] | None = None
     members: Mapping[str, Any] = field(default_factory=dict)
+    degrees: tuple[str, ...] = ()
     parquet: bytes | None = None
 
 
@@ -98,6 +99,7 @@ class Cells:
     preferred : the columns that hold the direction by the format's own convention.
     kind : the kind of coordinates, where the format suggests one.
     unit : the unit of angles, where the format fixes it.
+    turns : a full turn in the unit of each column that the format declares to be an angle.
     groups : columns that may say which rows repeat one observation, the most telling first.
     notes : remarks for the user. Reading the batches may add to them.
     implied : columns that the reader adds, and that a copy of the table leaves out.
@@ -111,9 +113,10 @@ class Cells:
     batches: Callable[[Sequence[str] | None], Iterator[Batch]]
     origin: str
     units: Sequence[str] = ()
-    preferred: "Selection | None" = None
+    preferred: Choice | None = None
     kind: str | None = None
     unit: str | None = None
+    turns: Mapping[str, float] = field(default_factory=dict)
     groups: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
     implied: Sequence[str] = ()

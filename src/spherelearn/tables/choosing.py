@@ -54,7 +54,7 @@ def _readable_guesses(cells: Cells, request: Request) -> list[list[Selection]]:
     pairs, one_cell, *rest = guesses(cells.names, request)
     one_cell = [found for found in one_cell if is_order_known(found, cells)]
     known = [Selection(*row) for row in conventions.PREFERRED if set(row[1]) <= set(cells.names)]
-    preferred = [cells.preferred] if cells.preferred else known[:1]
+    preferred = [Selection(*cells.preferred)] if cells.preferred else known[:1]
     ranks = [pairs, one_cell, *rest]
     return [preferred, *([found for found in rank if found not in preferred] for rank in ranks)]
 
@@ -158,6 +158,13 @@ def _unread_position(cells: Cells, names: Sequence[str]) -> str | None:
             f"{listed(pair.names[::-1])} look like a position. If they are projected, give "
             f"--crs, as in --crs EPSG:32633. If they are degrees, say {pair.as_options}."
         )
+    for axes in partners(conventions.GRID_AXES, names, names):
+        sizes = [np.abs(numbers_among(cells.sample.column(name))) for name in axes]
+        if all(2 * (size >= conventions.SMALLEST_PROJECTED).sum() > len(size) for size in sizes):
+            return (
+                f"{listed(axes)} look like a projected position. If so, say --lon "
+                f"{quoted(axes[0])} --lat {quoted(axes[1])} and give --crs, as in --crs EPSG:32633."
+            )
     for name in named_like(conventions.POSITION_CELL, names):
         if holds_pairs(name, cells):
             return (

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from spherelearn.tables.cells import listed, quoted
+from spherelearn.tables.cells import Choice, listed, quoted
 from spherelearn.tables.conventions import UNITS
 from spherelearn.tables.names import PLAIN, squashed, stem
 
@@ -50,6 +50,11 @@ class Selection:
     def coordinates(self) -> str:
         """The convention that these columns lead to."""
         return FORMS.get(self.roles, "vectors")
+
+    @property
+    def choice(self) -> Choice:
+        """As a format names its own direction."""
+        return self.roles, self.names
 
     @property
     def is_one_cell(self) -> bool:

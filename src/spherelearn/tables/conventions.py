@@ -20,8 +20,8 @@ ALIASES = {
     "strike": ("strikerhr", "strike"),
     "dip": ("dipangle", "dip"),
     "dip_direction": ("dipdirection", "dipdir", "dipazimuth", "dipaz"),
-    "easting": ("easting", "xcoord", "coordx", "pointx", "utmx", "xutm", "utme"),
-    "northing": ("northing", "ycoord", "coordy", "pointy", "utmy", "yutm", "utmn"),
+    "easting": ("easting", "xcoord", "coordx", "pointx", "utmx", "xutm", "utmeast", "utme"),
+    "northing": ("northing", "ycoord", "coordy", "pointy", "utmy", "yutm", "utmnorth", "utmn"),
 }
 REMARK = (
     r"(?:decimal|degrees?|degs?|dec|dd|dms|hms|radians?|rad|grads?|gon|hours?|hrs?|[jb]?2000|icrs"
@@ -48,6 +48,9 @@ BEARING = (
 )
 TIME = r"(?:local|clock)?(?:time|hour)(?:ofday|utc|local|hhmm)?|tod|hhmm"
 QUADRANT = r"(?:dip)?(?:quad(?:rant)?|card(?:inal)?|octant)|dip(?:side|dir(?:ection)?)"
+# These say the side of dip only in the column right after the dip.
+QUADRANT_AFTER_DIP = r"(?:dip)?(?:dir(?:ection)?|side|sense|to(?:wards?)?)"
+LEFT_HAND_RULE = r"lhr|lefthand"
 EMBEDDING = r".*embeddings?|emb|vector"
 
 # One cell that holds a whole position, and other signs that a table has one.
@@ -56,6 +59,15 @@ POSITION_CELL = (
 )
 LONE_RIGHT_ASCENSION = r"ra(?:deg|j2000|icrs)?|rightascension"
 OTHER_POSITION = r"coord(?:inate)?s?|(?:the)?geom(?:etry)?|wk[tb]|mgrs|geohash|(?:os)?gridref\w*"
+# An easting and a northing, if their numbers are large. ``(.*)`` must be the same in both.
+GRID_AXES = (
+    (r"(.*)east(.*)", r"(.*)north(.*)"),
+    (r"(.*)e", r"(.*)n"),
+    (r"x(.*)", r"y(.*)"),
+    (r"(.*)x", r"(.*)y"),
+)
+SMALLEST_PROJECTED = 10_000.0
+UTM_ZONE = r"(?:utm|grid)?zone(?:utm|number|no)?"
 
 # East and north components of a flow. Whatever ``(.*)`` matches must be the same in both.
 COMPONENTS = (
@@ -66,7 +78,12 @@ COMPONENTS = (
     (r"(v|vel|velocity)e(?:ast)?", r"(.*)n(?:orth)?"),
 )
 # These may as well be projected coordinates, so they are components only under --vector.
-NAMED_COMPONENTS = ((r"(.*)east(.*)", r"(.*)north(.*)"), (r"e", r"n"), (r"u(.*)", r"v(.*)"))
+NAMED_COMPONENTS = (
+    (r"(.*)east(.*)", r"(.*)north(.*)"),
+    (r"e", r"n"),
+    (r"u(.*)", r"v(.*)"),
+    (r"(.*)u", r"(.*)v"),
+)
 
 
 class Completion(NamedTuple):
@@ -78,11 +95,18 @@ class Completion(NamedTuple):
     largest_second: float = 360.0
 
 
-_AZIMUTH = "azimuth|azim|azi|az|bearing|trend|heading|yaw|direction|dir"
+_AZIMUTH = "(?:azimuth|azim|azi|az)(?:utm|grid|mag)?|bearing|brg|trend|heading|yaw|direction|dir"
 COMPLETIONS = (
     Completion(
         _AZIMUTH,
-        "dip|inclination|incl|inc",
+        "inclination|incl|inc",
+        "For a line, such as a drill hole, say --trend {0} --plunge {1}, but only if {1} is from "
+        "the horizontal; a well survey's is from the vertical, so add a column of 90 less it. "
+        "For a plane, say --dip-direction {0} --dip {1}.",
+    ),
+    Completion(
+        _AZIMUTH,
+        "dip",
         "For a line, such as a drill hole, say --trend {0} --plunge {1}. "
         "For a plane, say --dip-direction {0} --dip {1}.",
     ),
@@ -171,11 +195,31 @@ LOGGER_PROCESSING = r"smp|avg|wvc|tot|std|max|min"
 
 # Columns that hold a part of an angle. ``{}`` stands for the angle's name, less its unit.
 UNIT_ENDING = r"(?:deg(?:rees?)?|d|hours?|hrs?|hh|h)$"
-MINUTES = r"{}(?:m|mm|mn|mi|mins?|minut[eoi][sn]?)"
-SECONDS = r"{}(?:s|ss|secs?|se[cgk][ou]nd[eo]?[sn]?)"
+MINUTES = r"{}(?:m|mm|mn|mi|(?:dec|decimal|arc)?(?:mins?|minut[eoi][sn]?)(?:ofhour)?)"
+SECONDS = r"{}(?:s|ss|(?:dec|decimal|arc)?(?:secs?|se[cgk][ou]nd[eo]?[sn]?)(?:ofminute)?)"
+# The same in brackets or a mark after the name, or in a row of units: (pattern, word).
+FRACTION_UNITS = (
+    (r"""(?:^|[\s(\[])(?:''|["″])[)\]]?$|(?:^|[(\[])(?:arc)?sec(?:ond)?s?[)\]]?$""", "sec"),
+    (r"(?:^|[\s(\[])['′][)\]]?$|(?:^|[(\[])(?:arc|decimal )?min(?:ute)?s?[)\]]?$", "min"),
+)
+HALF_DAY = r".*ampm.*|ap|meridie[mn]|meridian"
 SIGN = r"{0}sign|sign{0}"
-SIDE = r"{}(?:h|hem|hemi|hemisphere|ref|dir|direction|card|cardinal|ind|indicator|ns|ew)"
-ANY_SIDE = r"hem|hemi|hemisphere|hemisferio|ns|ew|we|nors|eorw|northsouth|eastwest|nsindicator"
+SIDE = (
+    r"{0}(?:h|hem|hemi|hemisphere|ref|dir|direction|card|cardinal|ind|indicator|ns|ew)"
+    r"|(?:hem|hemi|hemisphere|dir|ns|ew){0}"
+)
+ANY_SIDE = (
+    r"(?:ns|ew)?(?:hem|hemi|hemisphere|hemisferio|indicator)(?:ns|ew)?"
+    r"|ns|ew|we|eo|nors|eorw|northsouth|eastwest"
+)
+# These hold N and S too, and may happen to stand between a latitude and a longitude.
+NO_SIDE = r".*(?:aspect|exposure|facing|polarity|slope|wind).*"
+SIDE_WORDS = {
+    "n": r"north(?:ern)?|norte|nord",
+    "s": r"south(?:ern)?|su[drl]",
+    "e": r"east(?:ern)?|l?este|est|ost",
+    "w": r"west(?:ern)?|oeste|o[uv]est",
+}
 
 # A bearing means nothing where its speed is zero: (bearing, speed), most particular first.
 # Whatever ``(.*)`` matches must be the same in both.
@@ -187,7 +231,15 @@ SPEEDS = (
     (r"wd(.*)", r"ws(.*)"),
     (rf"{WIND}|dir|direction", rf"(?:wind|w)?{_SPEED}|ws\w*|sknt|sped|ff|fh"),
     (r"(?:gps)?(?:heading|course|cog|bearing)\w*", rf"(?:ground|gps)?{_SPEED}|sog"),
+    (rf"(.+?)(?:direction|dir){REMARK}", r"(.+?)(?:speed|spd|velocity).*"),
+    (
+        r"\D*wind\D*|wd|wdir|wddir",
+        r".*wind.*(?:speed|spd|velocity|geschwindigkeit).*|wind(?:[km]ph|kmh|kts?|knots|ms)|wdsp",
+    ),
+    (r"d", r"f"),
 )
+# Found anywhere in the name of a column whose zeros are no calms.
+NO_SPEED = r"qc|flag|qual|code|status|source|count|std|sd$|sigma|err|(?<!\d)min"
 
 
 class Flag(NamedTuple):
@@ -202,9 +254,10 @@ TRUE = ("true", "t", "1", "yes")
 FLAGS = (
     Flag(r"resultquality|(?:site|sample|specimen|measurement)flag", ("b",)),  # MagIC
     Flag(r"quality", ("b",), beside="dirdec"),
-    Flag(r"visible", ("false", "f", "0"), beside="locationlat"),  # Movebank
+    Flag(r"visible", ("false", "f", "0"), beside="locationlat|.*localidentifier"),  # Movebank
     Flag(r".*markedoutlier|(?:is|flagged)?outlier(?:flag)?", TRUE),
-    Flag(r"argoslc|lc", ("z",), beside="argos.*|ptt"),
+    Flag(r"(?:argos)?(?:lc|loc(?:ation)?(?:class|quality))", ("z",), beside="argos.*|ptt|date"),
+    Flag(r"quality|class", ("z",), beside="ptt"),
     Flag(r"hasgeospatialissues?", TRUE, beside="decimallatitude"),  # GBIF
 )
 # Movebank's owners overrule its filters with this column.

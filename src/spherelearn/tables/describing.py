@@ -22,10 +22,11 @@ def describe_plan(plan: Plan, parsed: list[Angles], X: Floats) -> str:
         )
     parts = [_phrase(*pair) for pair in zip(plan.columns, parsed, strict=True)]
     if plan.selection.roles == ("strike", "dip"):
+        hand = "left" if plan.is_left_handed else "right"
         parts.append(
             f"side of dip from {quoted(plan.quadrant)}"
             if plan.quadrant
-            else "right-hand rule unless a letter follows the dip"
+            else f"{hand}-hand rule unless a letter follows the dip"
         )
     sentence = "; ".join(parts)
     return f"{sentence[0].upper()}{sentence[1:]}."

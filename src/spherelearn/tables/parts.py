@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -11,14 +12,27 @@ import pyarrow.compute as pc
 
 from spherelearn.tables import conventions
 from spherelearn.tables.angles import Angles, is_no_value, numbers_among
-from spherelearn.tables.cells import Batch, CellError, Cells, as_text, by_value, listed, quoted
+from spherelearn.tables.cells import (
+    Batch,
+    CellError,
+    Cells,
+    as_text,
+    by_value,
+    column_names,
+    listed,
+    quoted,
+)
 from spherelearn.tables.names import named_like, squashed, stem
 
 _LETTERS = {"lat": "ns", "lon": "ew", "dec": "ns"}
 _SIGNS = {"+": 1.0, "+1": 1.0, "1": 1.0, "-": -1.0, "−": -1.0, "-1": -1.0, "": 0.0}
 # A fraction that is zero, or a whole cell that stands for no value.
 _NOTHING = r"(?i)[.,]0*\s*$|^\s*(?:n/?a|nan|null)\s*$"
-_HALF_DAYS = {"am": 0.0, "pm": 12.0}
+_HALF_DAYS = {"a": 0.0, "p": 12.0}
+_UNIT_FIRST = re.compile(r"(?i)^(deg|min|sec)(?:rees?|utes?|onds?)?[\W_]*(l.+)")
+_SIDE_WORD = re.compile(
+    "|".join(["hemisphere", *(f"(?P<{to}>{word})" for to, word in conventions.SIDE_WORDS.items())])
+)
 
 
 def _side(letters: str, text: str) -> float | None:
@@ -27,13 +41,22 @@ def _side(letters: str, text: str) -> float | None:
         return _SIGNS.get(text)
     if is_no_value(text):
         return 0.0
-    short = re.sub(r"(?:orth|outh|ast|est)(?:ern)?|hemisphere", "", squashed(text))
+    short = _SIDE_WORD.sub(lambda word: word.lastgroup or "", squashed(text))
     found = set(short) & set(letters) if re.fullmatch("[ns]?[ew]?", short) else set()
     return None if not found else 1.0 if letters[0] in found else -1.0
 
 
+def _like_a_side(letters: str, text: str) -> float | None:
+    """O is west in Spanish and east in German. Its column is taken, so that it is refused."""
+    return 0.0 if letters == "ew" and squashed(text) == "o" else _side(letters, text)
+
+
 def _half_day(text: str) -> float | None:
-    return np.nan if is_no_value(text) else _HALF_DAYS.get(squashed(text))
+    return np.nan if is_no_value(text) else _HALF_DAYS.get(squashed(text).removesuffix("m"))
+
+
+def _am_or_pm(text: str) -> float | None:
+    return _half_day(text) if len(squashed(text)) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -116,7 +139,35 @@ def _following(name: str, names: Sequence[str]) -> Sequence[str]:
     return names[names.index(name) + 1 :][:1]
 
 
-def _fractions(role: str, name: str, names: Sequence[str]) -> list[str]:
+@lru_cache(maxsize=4096)
+def _spelled_out(name: str, unit: str = "") -> str:
+    """``Lat (min)``, ``Lat '``, or ``Lat`` above a unit of minutes, as ``lat min``."""
+    for pattern, word in conventions.FRACTION_UNITS:
+        if re.search(pattern, name, re.I) or re.search(pattern, unit.strip(), re.I):
+            return name if word in stem(name) else f"{stem(name)} {word}"
+    return name
+
+
+def _headings(cells: Cells) -> list[str]:
+    """The names, spelled out. A blank one continues the last, as after merged cells."""
+    found, last = [], ""
+    for name, written, unit in zip_longest(cells.names, cells.header, cells.units, fillvalue=""):
+        last = name if written.strip() else last
+        spelled = _spelled_out(last, unit)
+        found.append(spelled if written.strip() or spelled != _spelled_out(last) else name)
+    return found[: len(cells.names)]
+
+
+def _fractions(role: str, name: str, names: Sequence[str], headings: Sequence[str]) -> list[str]:
+    """The columns of minutes and seconds, known by the `headings` that stand for the `names`."""
+    if stem(name).startswith("deg"):  # Only beside deg_lat is min_lat not a minimum.
+        headings = [_UNIT_FIRST.sub(r"\2 \1", heading) for heading in headings]
+    spelled = column_names(headings)
+    found = _fractions_among(role, spelled[names.index(name)], spelled)
+    return [names[spelled.index(other)] for other in found]
+
+
+def _fractions_among(role: str, name: str, names: Sequence[str]) -> list[str]:
     base, others = _spellings(role, name), [other for other in names if other != name]
     if named_like(f"{base}max", names):  # Then `lat_min` is a minimum.
         return []
@@ -146,7 +197,7 @@ def _signs(role: str, name: str, names: Sequence[str]) -> list[str]:
 
 def named_parts(role: str, name: str, names: Sequence[str]) -> list[str]:
     """Every other column whose name says that it may hold a part of this angle."""
-    found = _fractions(role, name, names)
+    found = _fractions(role, name, names, [_spelled_out(other) for other in names])
     if role in _LETTERS:
         found += _signs(role, name, names)
         found += named_like(conventions.SIDE.format(_spellings(role, name)), names)
@@ -174,13 +225,13 @@ def _find_side(role: str, name: str, cells: Cells, is_flanked: bool) -> tuple[st
         if _holds(cells, other, partial(_side, "+-")) is not False:
             return other, "+-"
     for other in named_like(f"{conventions.SIDE.format(_spellings(role, name))}|{letters}", names):
-        if _holds(cells, other, partial(_side, letters)) is not False:
+        if _holds(cells, other, partial(_like_a_side, letters)) is not False:
             return other, letters
     loose = [*(_following(name, cells.names) if is_flanked else ())]
     loose += named_like(conventions.ANY_SIDE, names) if role != "dec" else []
     for other in loose:
         # Beside numbers that show their own side, a column with a loose name only describes them.
-        if _holds(cells, other, partial(_side, letters)):
+        if _holds(cells, other, partial(_like_a_side, letters)):
             numbers = numbers_among(cells.sample.column(name))
             shows_side = (numbers < 0) & (numbers >= -180) | (numbers > 180) & (numbers <= 360)
             return (None, "") if shows_side.any() else (other, letters)
@@ -195,15 +246,27 @@ def is_flanked(roles: Sequence[str], names: Sequence[str], cells: Cells) -> bool
     after = [next(iter(_following(name, cells.names)), None) for name in names]
     if tuple(roles) != ("lat", "lon") or after[0] is None or set(after) & set(names):
         return False
+    if named_like(conventions.NO_SIDE, [after[0]]):
+        return False
     return bool(_holds(cells, after[0], partial(_side, "ns"))) and (
         names[1] in _following(after[0], cells.names)
-        or (after[1] is not None and bool(_holds(cells, after[1], partial(_side, "ew"))))
+        or (after[1] is not None and bool(_holds(cells, after[1], partial(_like_a_side, "ew"))))
     )
+
+
+def _is_something_else(cells: Cells, hour: str, minute: str) -> bool:
+    """After an hour that is spelled out, m may be males or metres, and mm the rain."""
+    if not named_like("(?:hour|time).*", [hour]):
+        return False
+    is_fractional = _matches(cells, minute, r"[.,]0*[1-9]").true_count > 0
+    return stem(minute) == "m" or (stem(minute) == "mm" and is_fractional)
 
 
 def find_parts(role: str, name: str, cells: Cells, on_a_side: bool, flanked: bool) -> Parts:
     """The columns that complete the angle `name`. `on_a_side` allows it a hemisphere."""
-    fractions = _fractions(role, name, cells.names)
+    fractions = _fractions(role, name, cells.names, _headings(cells))
+    if fractions and role == "time" and _is_something_else(cells, name, fractions[0]):
+        fractions = []
     if fractions:
         is_complete = _matches(cells, name, r"[.,]0*[1-9]|:|\d{4}")
         fractions = [] if is_complete.true_count > is_complete.false_count else fractions
@@ -211,6 +274,11 @@ def find_parts(role: str, name: str, cells: Cells, on_a_side: bool, flanked: boo
         return Parts(tuple(fractions), *_find_side(role, name, cells, flanked))
     half_day = None
     if role == "time" and not _matches(cells, name, r"(?i)^\s*(1[3-9]|2\d)\b|[ap]\.?m").true_count:
-        markers = [other for other in cells.names[:200] if _holds(cells, other, _half_day)]
+        named = named_like(conventions.HALF_DAY, cells.names)
+        markers = [
+            other
+            for other in cells.names[:200]
+            if _holds(cells, other, _half_day if other in named else _am_or_pm)
+        ]
         half_day = next(iter(_nearest(name, markers, cells.names)), None)
     return Parts(tuple(fractions), half_day=half_day)

@@ -1,5 +1,6 @@
 """A settled way to read directions, which applies to any batch of any file with these columns."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,8 @@ from spherelearn.tables.angles import (
 )
 from spherelearn.tables.cells import Batch, CellError, as_text, by_value, quoted
 from spherelearn.tables.columns import FLOW, Selection
+from spherelearn.tables.conventions import LEFT_HAND_RULE, SMALLEST_PROJECTED
+from spherelearn.tables.names import squashed
 from spherelearn.tables.pairs import halves
 from spherelearn.tables.parts import Parts
 from spherelearn.tables.projection import to_degrees
@@ -26,7 +29,6 @@ from spherelearn.tables.screens import Screen
 from spherelearn.tables.vectors import read_vectors
 
 _ROWS_FOR_THREADS = 50_000
-_SMALLEST_PROJECTED = 10_000.0
 # A right angle rounded to 1.571 radians is a little over 90 degrees.
 _ROUNDING_DEGREES = 0.06
 _NINES = [10.0**digits - 10.0**-places for digits in range(2, 9) for places in range(5)]
@@ -95,7 +97,7 @@ class Column:
 
     def _advice(self, size: float) -> str:
         if self.notation in (Notation.LATITUDE, Notation.LONGITUDE):
-            if size >= _SMALLEST_PROJECTED:
+            if size >= SMALLEST_PROJECTED:
                 return "The values look like metres. Name their system, as in --crs EPSG:32633."
             if size > 360 and size % 100 < 60:
                 return "If it is degrees and minutes run together, as in NMEA, say --unit ddmm."
@@ -147,6 +149,11 @@ class Plan:
         return [*parts, *filter(None, [self.quadrant])]
 
     @property
+    def is_left_handed(self) -> bool:
+        """Whether the name of a strike says that the plane dips to its left."""
+        return bool(re.search(LEFT_HAND_RULE, squashed(self.selection.names[0])))
+
+    @property
     def names(self) -> list[str]:
         """Every column that `directions` and `screened` need."""
         screened = [name for screen in self.screens for name in screen.names]
@@ -188,6 +195,8 @@ class Plan:
             if self.crs:
                 return np.stack(to_degrees(second, first, self.crs)).T
             bearings = np.degrees(np.arctan2(first, second)) % 360
+            # One component may well be 99.9, but not both.
+            bearings[(first == second) & is_sentinel(first)] = np.nan
             return np.asarray(bearings[:, None] * (self.period / 360))
         pairs = zip(self.columns, parsed, strict=True)
         values = [column.scaled(angles, self.period, batch) for column, angles in pairs]
@@ -216,17 +225,17 @@ class Plan:
         return pc.coalesce(number, as_text(dip)), side
 
     def _dip_direction(self, strike: Floats, dip: Floats, batch: Batch) -> Floats:
-        right_hand = (strike + 90) % 360
+        by_rule = (strike + (-90 if self.is_left_handed else 90)) % 360
         sides = self._dip_and_side(self._cells(batch)[1], batch)[1]
         if sides is None:
-            return right_hand
+            return by_rule
         with batch.blaming(self.quadrant or self.columns[1].name):
-            agreement = np.cos(np.radians(compass_bearings(sides) - right_hand))
+            agreement = np.cos(np.radians(compass_bearings(sides) - by_rule))
             matters = (dip > 0) & (dip < 90)
             if (along := matters & (np.abs(agreement) < 1e-9)).any():
                 name = quoted(self.columns[0].name)
                 raise CellError(int(along.argmax()), f"points along the strike in {name}")
-        direction = np.where(agreement < 0, (right_hand + 180) % 360, right_hand)
+        direction = np.where(agreement < 0, (by_rule + 180) % 360, by_rule)
         if self.quadrant is not None:
             direction[matters & np.isnan(agreement)] = np.nan
         return direction

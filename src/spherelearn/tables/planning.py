@@ -12,10 +12,10 @@ from spherelearn.tables.choosing import check_of_use, choose_columns
 from spherelearn.tables.columns import FLOW, KINDS, UNIT_NAMED, Request, Selection, find_column
 from spherelearn.tables.describing import describe_plan
 from spherelearn.tables.memory import Memory
-from spherelearn.tables.names import counts_backwards, named_like, plainly, unit_in
+from spherelearn.tables.names import counts_backwards, named_like, plainly, roles_of, unit_in
 from spherelearn.tables.parts import Parts, find_parts, is_flanked
 from spherelearn.tables.plan import Column, Plan, is_sentinel
-from spherelearn.tables.projection import crs_note, is_plain_degrees
+from spherelearn.tables.projection import check_projected, crs_note, is_plain_degrees
 from spherelearn.tables.screens import coded_calms, find_screens
 from spherelearn.tables.units import USUAL_TURNS, ask_for_unit, check_unit, declared_unit, heading
 
@@ -146,7 +146,9 @@ class Planner:
         if self._request.quadrant:
             found = [find_column(self._request.quadrant, names)]
         else:
+            after_dip = names[names.index(selection.names[1]) + 1 :][:1]
             found = named_like(conventions.QUADRANT, names)
+            found += named_like(conventions.QUADRANT_AFTER_DIP, self._request.free(after_dip))
             found = [name for name in found if _holds_compass_points(self._cells, name)]
         if not found or selection.roles == ("strike", "dip"):
             return next(iter(found), None)
@@ -157,7 +159,7 @@ class Planner:
         return None
 
     def _crs(self) -> str | None:
-        if self._cells.geography and self._selection == self._cells.preferred:
+        if self._cells.geography and self._selection.choice == self._cells.preferred:
             return None  # The format has converted its own places.
         crs, expected = self._request.crs, self._expected
         if crs is None and expected and expected.selection == self._selection:
@@ -168,6 +170,8 @@ class Planner:
         request = self._request
         quadrant = self._quadrant() if self._selection.coordinates == "planes" else None
         selection, crs = self._selection, self._crs()
+        if crs:
+            check_projected(self._cells, request, selection.names, crs)
         if crs or selection.roles == FLOW:
             columns = tuple(
                 Column(name, _LENGTHS[role], Notation.NUMBER, _ROUND, missing=request.missing)
@@ -195,7 +199,7 @@ class Planner:
         on_the_sky = role == "dec" and selection.coordinates == "radec"
         meaning, notation, bounds = _SKY_DECLINATION if on_the_sky else _ROLES[role]
         parts = Parts()
-        if not selection.is_one_cell and selection != cells.preferred:
+        if not selection.is_one_cell and selection.choice != cells.preferred:
             on_a_side = notation in (Notation.LATITUDE, Notation.LONGITUDE)
             is_clock = role == "angle" and (
                 self._request.unit == "hours" or self._request.period == 24
@@ -225,7 +229,7 @@ class Planner:
             plain = angles.values[~angles.lettered & ~is_sentinel(angles.values)]
             # Negative numbers alone under "°W" already carry their sign.
             return replace(column, sign=-1.0) if (plain > 0).any() else column
-        if role == "plunge" and plainly("dip", [column.name]) and self._counts_upward(angles):
+        if role == "plunge" and _is_of_drill_holes(self._selection) and self._counts_upward(angles):
             self.description.append(f"Negative numbers in {name} point down, as for drill holes.")
             return replace(column, sign=-1.0)
         if column.notation is not Notation.BEARING or column.turn != 360:
@@ -263,6 +267,13 @@ class Planner:
                 "if they are projected, give --crs; if they are degrees, name them, as in --lat "
                 "and --lon."
             )
+
+
+def _is_of_drill_holes(line: Selection) -> bool:
+    """Whether a plunge is called a dip, or an inclination that is not a magnetic one."""
+    trend, plunge = ({role for role, _ in roles_of(name)} for name in line.names)
+    is_inclination = "inc" in plunge and "dec" not in trend
+    return "plunge" not in plunge and ("dip" in plunge or is_inclination)
 
 
 def _holds_compass_points(cells: Cells, name: str) -> bool:

@@ -1,5 +1,6 @@
 """Rows whose numbers are not a direction: placeholders, and rows that are marked as bad."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +12,7 @@ from spherelearn.tables import conventions
 from spherelearn.tables.angles import numbers_among
 from spherelearn.tables.cells import Batch, by_value, quoted
 from spherelearn.tables.columns import FLOW, Request, Selection
-from spherelearn.tables.names import named_like, partners
+from spherelearn.tables.names import named_like, partners, stem
 from spherelearn.tables.where import chosen_by_value
 
 # A place this many steps of the recorded precision from (0, 0) makes that a likely place too.
@@ -73,7 +74,8 @@ def _calms(selection: Selection, names: Sequence[str]) -> Iterator[Screen]:
     if selection.roles == FLOW:
         yield Screen("calms", "with no flow", (), partial(_are_zero, selection.names))
     elif selection.roles == ("angle",):
-        for _, speed in partners(conventions.SPEEDS, selection.names, names):
+        speeds = [name for name in names if not re.search(conventions.NO_SPEED, stem(name))]
+        for _, speed in partners(conventions.SPEEDS, selection.names, speeds):
             reason = f"of calm, where {quoted(speed)} is 0"
             yield Screen("calms", reason, (speed,), partial(_are_zero, [speed]))
             return

@@ -1,5 +1,7 @@
 """The unit of a column of angles: as declared, as remembered, or else as the user is asked."""
 
+import math
+
 import numpy as np
 import pyarrow.compute as pc
 
@@ -77,8 +79,11 @@ def declared_unit(
     given = UNIT_NAMED.get(request.unit or "")
     if given and (not given.roles or role in given.roles):
         return given
-    if cells.geography and selection == cells.preferred:
+    if cells.geography and selection.choice == cells.preferred:
         return UNIT_NAMED["degrees"]
+    if turn := cells.turns.get(name):
+        usual = (unit for unit in UNIT_NAMED.values() if not unit.packed)
+        return next((unit for unit in usual if math.isclose(unit.turn, turn)), Unit("", turn, ""))
     found = unit_in(heading(cells, name), role) or UNIT_NAMED.get(cells.unit or "")
     if role == "time" and found in (None, UNIT_NAMED["hours"]):
         found = _packed_time(cells, name) or found

@@ -12,13 +12,14 @@ from spherelearn.runtime.threads import spans
 from spherelearn.tables.cells import (
     Batch,
     Cells,
+    Choice,
     cells_in_memory,
     column_names,
     column_of,
     listed,
     numbered_rows,
 )
-from spherelearn.tables.columns import Request, Selection, matching
+from spherelearn.tables.columns import Request, matching
 from spherelearn.tables.formats.parquet import rows_in_a_batch
 from spherelearn.tables.limits import MAX_COLUMNS, check_limit
 from spherelearn.tables.sources import Source, unpacking
@@ -105,13 +106,13 @@ def read_arrays(source: Source, request: Request) -> Cells:
     notes = [f"Not read: {listed(unread)}, of other lengths or Python objects."] if unread else []
     matrices = [name for name, array in columns.items() if array.size > len(array)]
     matrices = [main] if main in matrices and named else matrices
-    preferred = None
+    preferred: Choice | None = None
     if len(matrices) == 1 and request.coordinates in (None, "vectors"):
-        preferred = Selection((), (matrices[0],))
+        preferred = (), (matrices[0],)
     elif len(matrices) == 1 and columns[matrices[0]].shape[1:] == (len(request.forms[0]),):
         roles = request.forms[0]
         columns |= dict(zip(roles, columns.pop(matrices[0]).T, strict=True))
-        preferred = Selection(roles, roles)
+        preferred = roles, roles
     elif matrices and not (request.vector or request.named or request.remembered):
         raise ValueError(f"The file has the matrices {listed(matrices)}. Choose one with --vector.")
     whole = numbered_rows(arrow_table(columns))

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spherelearn.tables.candidates import first_candidate
-from spherelearn.tables.cells import Cells, cells_in_memory, numbered_rows, quoted
-from spherelearn.tables.columns import Request, Selection
+from spherelearn.tables.cells import Cells, Choice, cells_in_memory, numbered_rows, quoted
+from spherelearn.tables.columns import Request
 from spherelearn.tables.extras import import_extra
 from spherelearn.tables.formats.arrays import arrow_table
 from spherelearn.tables.formats.grids import others_note, wanted_parts
@@ -33,16 +33,24 @@ _CONTENT_WORDS = (
 )
 
 
-def _position(table: Any) -> Selection | None:
+def _position(table: Any) -> Choice | None:
     marks = {name: str((table[name].meta or {}).get("ucd")).lower() for name in table.colnames}
     for roles, words in _CONTENT_WORDS:
         found = [[name for name, mark in marks.items() if mark == word] for word in words]
         if all(len(names) == 1 for names in found):
-            return Selection(roles, tuple(names[0] for names in found))
-    galactic = [name for letter in "bl" for name in named_like(letter, table.colnames)[:1]]
+            return roles, tuple(names[0] for names in found)
+    # Astropy writes a SkyCoord called pos as pos.l and pos.b.
+    endings = {name.rpartition(".")[2]: name for name in table.colnames}
+    galactic = [endings[end] for letter in "bl" for end in named_like(letter, endings)[:1]]
     if len(galactic) == 2 and not first_candidate(table.colnames, Request(coordinates="radec")):
-        return Selection(("lat", "lon"), tuple(galactic))
+        return ("lat", "lon"), tuple(galactic)
     return None
+
+
+def _turns(table: Any) -> dict[str, float]:
+    """A unit may have a scale: a VOTable has no hours of angle, and writes them as 15 deg."""
+    units = {name: table[name].unit for name in table.colnames if table[name].unit is not None}
+    return {name: 360 / unit.to("deg") for name, unit in units.items() if unit.is_equivalent("deg")}
 
 
 def _chosen(source: Source, request: Request, load: Loader) -> tuple[str, Any, list[str]]:
@@ -75,6 +83,7 @@ def _read(kind: str, load: Loader, source: Source, request: Request) -> Cells:
         numbered_rows(arrow_table(arrays)),
         f"table {quoted(name)} of {kind}" if names[1:] else kind,
         units=[str(table[column].unit or "") for column in table.colnames],
+        turns=_turns(table),
         preferred=_position(table),
         notes=others_note(name, names, source.part),
     )

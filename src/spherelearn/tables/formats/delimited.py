@@ -106,7 +106,11 @@ def read_delimited(source: Source, request: Request) -> Cells:
         if not is_units_row(row, start.directions or range(len(header))):
             break
         units, first = units or row, below.pop(0) + 1
-    rows = [split_line(head[at], separator) for at in below if not COMMENT.match(head[at])]
+    lines = [head[at] for at in below if not COMMENT.match(head[at])]
+    rows = [split_line(line, separator) for line in lines]
+    if separator == "\t":  # A tab within quotes must not widen the table.
+        splitter = Splitter(separator, (len(header),))
+        rows = [splitter.row(line, Lines(iter(())), first)[0] for line in lines]
     if separator == SPACES and rows:
         header = split_line(written, separator, min(map(len, rows)))
     named, header = len(header), _fitted_to_rows(header, rows)

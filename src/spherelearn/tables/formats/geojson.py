@@ -82,8 +82,8 @@ def read_geojson(source: Source, request: Request) -> Cells:
         header,
         numbered_rows(table, "Feature"),
         "GeoJSON points",
-        preferred=places,
+        preferred=places.choice,
         unit="degrees",
         notes=crs_note(crs),
-        geography=Geography(features, members),
+        geography=Geography(features, members, places.names),
     )

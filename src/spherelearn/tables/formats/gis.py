@@ -114,7 +114,7 @@ def _cells(table: pa.Table, crs: str | None, origin: str, notes: list[str]) -> C
         places = place_columns(table.column_names)
         for name, column in zip(places.names, degree_columns(x, y, crs), strict=True):
             table = table.append_column(name, column)
-        details["preferred"] = places
+        details["preferred"] = places.choice
         notes += crs_note(crs) if crs else ["The file names no CRS, so it is taken as degrees."]
     whole = numbered_rows(table, "Feature")
     return cells_in_memory(table.column_names, whole, origin, notes=notes, **details)

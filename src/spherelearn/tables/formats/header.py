@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from spherelearn.tables.angles import compass_bearing, starts_as_number
 from spherelearn.tables.candidates import first_candidate
 from spherelearn.tables.cells import column_names
-from spherelearn.tables.columns import Request
+from spherelearn.tables.columns import FLOW, Request
 from spherelearn.tables.conventions import LOGGER_PROCESSING
 from spherelearn.tables.limits import MAX_COLUMNS, check_limit
 from spherelearn.tables.names import unit_in
@@ -40,7 +40,7 @@ def _directions_named(row: Sequence[str], request: Request) -> tuple[int, ...]:
         return ()
     positions = {name: position for position, name in enumerate(names)}
     directions = tuple(positions[name] for name in dict.fromkeys(found.names))
-    if found.roles:
+    if found.roles not in ((), FLOW):
         # A column given by its number is in any row, so the row must look like a heading too.
         cells = [row[position].strip() for position in directions]
         by_number = any(name.isdecimal() for name in request.named.values())

@@ -13,11 +13,13 @@ from spherelearn.tables.cells import Batch, Cells, Geography, column_names, with
 from spherelearn.tables.columns import Request
 from spherelearn.tables.formats.places import (
     NOT_POINTS,
+    crs_of,
     degree_columns,
+    holds_points,
     place_columns,
     point_coordinates,
 )
-from spherelearn.tables.projection import crs_note
+from spherelearn.tables.projection import crs_note, parse_crs
 from spherelearn.tables.sources import Source, unpacking
 
 _BATCH_CELLS = 2**20
@@ -38,26 +40,19 @@ def _values_in_a_row(metadata: Any) -> int:
     return int(values // max(group.num_rows, 1))
 
 
-def _crs_of(column: dict[str, Any]) -> str | None:
-    """Its code if it has one, since the usual ones need no library."""
-    match crs := column.get("crs"):
-        case {"id": {"authority": "EPSG" | "OGC" as authority, "code": code}}:
-            return f"{authority}:{code}"
-        case dict():
-            return json.dumps(crs)
-    return crs and str(crs)
-
-
 def _with_places(cells: Cells, metadata: bytes, request: Request) -> Cells:
     try:
         geo = json.loads(metadata)
         name, about = geo["primary_column"], geo["columns"][geo["primary_column"]]
-        kinds, crs = about.get("geometry_types") or ["Point"], request.crs or _crs_of(about)
+        crs, are_points = request.crs or crs_of(about), holds_points(about)
         cells.names.index(name)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise ValueError("The file's GeoParquet metadata is damaged.") from None
+    if request.crs:
+        about["crs"] = parse_crs(request.crs).to_json_dict()
+        metadata = json.dumps(geo).encode()
     cells = replace(cells, origin="GeoParquet", geography=Geography(parquet=metadata))
-    if "Point" not in str(kinds) or about.get("encoding") not in ("WKB", "point"):
+    if not are_points:
         return replace(cells, unread_position=NOT_POINTS)
 
     def columns(batch: Batch) -> list[pa.Array]:
@@ -65,7 +60,7 @@ def _with_places(cells: Cells, metadata: bytes, request: Request) -> Cells:
 
     places = place_columns(cells.names)
     cells = with_columns(cells, places.names, [name], columns)
-    return replace(cells, preferred=places, notes=crs_note(crs))
+    return replace(cells, preferred=places.choice, notes=crs_note(crs))
 
 
 def read_parquet(source: Source, request: Request) -> Cells:

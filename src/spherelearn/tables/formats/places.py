@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from spherelearn.runtime.arrays import Floats
+from spherelearn.tables.angles import numbers_among
+from spherelearn.tables.cells import Geography
 from spherelearn.tables.columns import Selection
 from spherelearn.tables.projection import to_degrees
 
@@ -50,6 +52,40 @@ def geoparquet_metadata(crs: dict[str, Any] | None) -> bytes:
     return json.dumps(
         {"version": "1.0.0", "primary_column": "geometry", "columns": columns}
     ).encode()
+
+
+def crs_of(column: dict[str, Any]) -> str | None:
+    """The system of a GeoParquet column: its code if it has one, as the usual need no library."""
+    match crs := column.get("crs"):
+        case {"id": {"authority": "EPSG" | "OGC" as authority, "code": code}}:
+            return f"{authority}:{code}"
+        case dict():
+            return json.dumps(crs)
+    return crs and str(crs)
+
+
+def holds_points(column: dict[str, Any]) -> bool:
+    """Whether a GeoParquet column may hold points, in a form that can be read."""
+    kinds = column.get("geometry_types") or ["Point"]
+    return "Point" in str(kinds) and column.get("encoding") in ("WKB", "point")
+
+
+def own_places(table: pa.Table, geography: Geography) -> Floats | None:
+    """The latitude and longitude of each row's geometry, if the rows have points."""
+    if geography.degrees:
+        columns = (table[name].combine_chunks() for name in geography.degrees)
+        return np.column_stack([numbers_among(column) for column in columns])
+    if geography.parquet:
+        geo = json.loads(geography.parquet)
+        name = geo["primary_column"]
+        if holds_points(about := geo["columns"][name]):
+            # A layer's own geometry comes after any field of the same name.
+            geometry = table.column(table.schema.get_all_field_indices(name)[-1])
+            lat, lon = to_degrees(*point_coordinates(geometry.combine_chunks()), crs_of(about))
+            # With no system declared, the numbers may be metres.
+            if (np.abs(lat) <= 90).any():
+                return np.column_stack([lat, lon])
+    return None
 
 
 def degree_columns(x: Floats, y: Floats, crs: str | None) -> list[pa.Array]:
