@@ -26,6 +26,9 @@ from spherelearn.smoothing.kernels import KernelLike
 from spherelearn.smoothing.product_kernel import ProductKernel
 from spherelearn.smoothing.summary import Summary
 
+# With fewer, summing every pair of several directions is quicker than indexing the rows.
+_MANY_QUERIES, _MANY_PAIRS = 128, 2**22
+
 
 def _one_factor(weights: Floats) -> Floats:
     """All the rows are one class, whose weights add up to one."""
@@ -190,8 +193,15 @@ class KernelDensity(SummarisesRows, DirectionalDensity):
         return self.cv_results_
 
     def log_density_at(self, points: Floats) -> Floats:
-        smoother = self._smoother()
-        logs = smoother.sums.log_sums(self._stretched(points), self.kappa_)
+        smoother, product, points = self._smoother(), self.product_, self._stretched(points)
+        is_large = len(points) >= _MANY_QUERIES and len(points) * len(self.points_) >= _MANY_PAIRS
+        if product is not None and len(product.used) > 1 and is_large and self.tol > 0:
+            from spherelearn.summation.product_sums import product_log_sums
+
+            rows = smoother.sources.points, smoother.sources.weights
+            logs = product_log_sums(product, *rows, points, self.kappa_, self.tol, self.n_jobs)
+        else:
+            logs = smoother.sums.log_sums(points, self.kappa_)
         logs += smoother.kernel.log_constant(self.dimension_, self.kappa_)
         return logs
 

@@ -39,6 +39,7 @@ _WIDE_RANGE = 300
 _COLOUR_TOLERANCE, _CONTOUR_TOLERANCE = 0.015, 0.1
 # How far below the lowest level a log density is cut off, being too faint to show.
 _DEPTH = 7.0
+_UNITS = {2: "radian", 3: "steradian", 4: "square radian"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class _Surface:
     def of_model(cls, model: Any, pixels: Pixels | None) -> "_Surface":
         """A kernel that would fall between the `pixels` is widened until it cannot."""
         sharpest = np.inf if pixels is None else 4 / (pixels.x[1] - pixels.x[0]) ** 2
-        if any(kernel.kappa > sharpest for kernel in model.kernel_widths()):
+        if model.directions is None and any(k.kappa > sharpest for k in model.kernel_widths()):
             rows = rows_of(model)
             model = KernelDensity(sharpest, axial=model.is_axial)
             model.fit(rows.points, sample_weight=rows.weights)
@@ -99,7 +100,7 @@ def density(model: Any, *, ax: Axes | None = None, resolution: int | None = None
     colours = colormaps["YlOrBr"].with_extremes(under="white")
     canvas.colour_bar(
         canvas.paint(values, cmap=colours, norm=scale),
-        f"Density per {'radian' if model.dimension_ == 2 else 'steradian'}",
+        f"Density per {_UNITS[canvas.view.dimension]}",
         extend="min" if isinstance(scale, LogNorm) else "neither",
     )
     return canvas.ax

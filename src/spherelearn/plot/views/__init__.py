@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_latlon, to_points
+from spherelearn.geometry.directions import Directions
 from spherelearn.geometry.distances import angle_between
 from spherelearn.plot.views.base import View
 from spherelearn.plot.views.compass import Compass
 from spherelearn.plot.views.maps import Body, Globe, PolarMap, RegionMap, WorldMap
 from spherelearn.plot.views.nets import AxialNet, FoldedNet, NetPair
 from spherelearn.plot.views.shadow import Shadow
+from spherelearn.plot.views.square import Square
 from spherelearn.runtime.arrays import Floats
 
 if TYPE_CHECKING:
@@ -25,31 +27,50 @@ _REGIONAL_REACH = 60.0
 
 @dataclass(frozen=True)
 class Subject:
-    """The unit rows that a view must hold, and the convention in which they were written."""
+    """The unit rows that a view must hold, and the convention in which they were written.
+
+    With several `directions` in a row, the points are joined, and `names` are their columns'.
+    """
 
     points: Floats
     coordinates: str
     period: float
     axial: bool
+    directions: Directions | None = None
+    names: tuple[str, ...] = ()
 
     @classmethod
     def of_model(cls, model: Any) -> "Subject":
         """The rows that stand for a fitted model."""
         from spherelearn.models.probing import footprint  # A table alone needs no scikit-learn.
 
-        return cls(footprint(model), model.coordinates, model.period, model.is_axial)
+        return cls._for(model, footprint(model))
 
     @classmethod
     def of_rows(cls, model: Any, rows: "ExampleRows") -> "Subject":
         """A model's own rows, without the room that a density needs around them."""
-        return cls(rows.points, model.coordinates, model.period, model.is_axial)
+        return cls._for(model, rows.points)
 
     @classmethod
-    def of_table(cls, X: Any, coordinates: str, period: float, axial: bool) -> "Subject":
+    def _for(cls, model: Any, points: Floats) -> "Subject":
+        if model.directions is None:
+            return cls(points, model.coordinates, model.period, model.is_axial)
+        return cls._joined(points, model.directions, getattr(model, "feature_names_in_", ()))
+
+    @classmethod
+    def _joined(cls, points: Floats, directions: Directions, names: Any) -> "Subject":
+        first = directions.coordinates[0], directions.period[0], directions.product.is_axial
+        return cls(points, *first, directions, tuple(map(str, names)))
+
+    @classmethod
+    def of_table(cls, X: Any, coordinates: Any, period: Any, axial: Any) -> "Subject":
         """The rows of a table."""
-        points = to_points(X, coordinates, period)
+        directions = Directions.of(coordinates, period, axial)
+        points = directions.to_points(X) if directions else to_points(X, coordinates, period)
         if len(points) == 0:
             raise ValueError("X has no rows.")
+        if directions is not None:
+            return cls._joined(points, directions, getattr(X, "columns", ()))
         return cls(points, coordinates, period, axial or coordinates in AXIAL_COORDINATES)
 
 
@@ -65,6 +86,8 @@ def choose_view(
             raise ValueError(f"Data in {points.shape[1]} dimensions take no view and no centre.")
         if points.shape[1] == 2:
             return Compass(subject.period, bearings=coordinates == "angle")
+        if subject.directions is not None and points.shape[1] == Square.dimension:
+            return Square(points, subject.directions, subject.names)
         return Shadow(points, subject.axial)
 
     body = Body(earth=coordinates == "latlon", sky=coordinates == "radec")
