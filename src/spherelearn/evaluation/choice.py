@@ -24,6 +24,7 @@ from spherelearn.evaluation.sample import Sample
 from spherelearn.evaluation.scoring import guess_majority
 from spherelearn.geometry.directions import EachAxial, EachCoordinates, EachPeriod
 from spherelearn.models.base import DirectionalClassifier, Priors
+from spherelearn.models.parametric import ParametricClassifier
 from spherelearn.runtime.arrays import Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
@@ -147,6 +148,8 @@ def fit_model(
         name = "kernel" if name == "auto" else name
         form, model = _fit_first_possible(name, candidates_for(name, kappa), fit)
         comparison.add(name, [form])
+    if is_auto and isinstance(model, ParametricClassifier):
+        model.allow_for_misfit()
     if name in comparison.left_out:
         _log.warning("%s cannot be cross-validated. %s", name, comparison.left_out[name])
     choice, loss = _measured(model, name, reason, comparison, whole, generator)

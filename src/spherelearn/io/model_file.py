@@ -159,8 +159,9 @@ def _check_convention(model: DirectionalEstimator) -> None:
         periods: tuple[float, ...] = (model.period,)
     else:  # The model has itself compared its directions with its rows.
         row, fits, periods = np.ones((1, directions.columns[-1].stop)), True, directions.period
-    names = getattr(model, "feature_names_in_", row[0])
-    if not fits or not row.shape[1] == model.n_features_in_ == len(names):
+    width = row.shape[1] + model.n_other_columns
+    names = getattr(model, "feature_names_in_", range(width))
+    if not fits or not width == model.n_features_in_ == len(names):
         raise ValueError("its coordinates do not match its dimension")
     if not all(0 < period < math.inf for period in periods):
         raise ValueError("its period is not a positive number")

@@ -182,6 +182,11 @@ class DirectionalEstimator(BaseEstimator, ABC):
         return None
 
     @property
+    def n_other_columns(self) -> int:
+        """How many columns of X are predictors rather than directions."""
+        return 0
+
+    @property
     def is_axial(self) -> bool:
         """Whether x and -x are the same observation."""
         return bool(self.axial) or self.coordinates in AXIAL_COORDINATES

@@ -91,7 +91,7 @@ def _walk(
             total += lane_sum(added)
             opened += 1
         logs[target] = math.log(total) - least * math.log(2)
-    return opened * size
+    return int(opened * size)
 
 
 class BoxSums:

@@ -16,8 +16,9 @@ from spherelearn.runtime.compiled import compiled, subroutine
 from spherelearn.runtime.threads import map_in_threads, single_threaded_blas, spans
 
 _ORDER = 16
-_DIVISORS = np.array([np.prod(k - np.delete(np.arange(16.0), k)) for k in range(_ORDER)])
-_MIDWAY = np.array([np.prod(7.5 - np.delete(np.arange(16.0), k)) for k in range(_ORDER)]) / _DIVISORS
+_OTHER_NODES = np.array([np.delete(np.arange(float(_ORDER)), k) for k in range(_ORDER)])
+_DIVISORS = np.prod(np.arange(_ORDER)[:, None] - _OTHER_NODES, axis=1)
+_MIDWAY = np.prod((_ORDER - 1) / 2 - _OTHER_NODES, axis=1) / _DIVISORS
 # Both ends of a pair are interpolated, on both axes, and faint kernels err as much again.
 _ERRORS_IN_A_SUM = 16
 _MOST_NODES_AROUND = 2**18
@@ -66,16 +67,16 @@ def _exchange(
 
 def _heights(kappa: float, steps: Floats | Integers, count: int, depth: float) -> Floats:
     falls = 2 * kappa * np.sin(steps * (np.pi / count)) ** 2
-    return np.exp(-falls) * (falls < depth + _NEGLIGIBLE_LOG)
+    return np.where(falls < depth + _NEGLIGIBLE_LOG, np.exp(-falls), 0.0)
 
 
 def _nodes_around(kappa: float, depth: float, tol: float) -> int | None:
-    """Enough that the kernel is interpolated well even midway between nodes, where that is worst."""
+    """Enough to interpolate the kernel even midway between nodes, where the error is largest."""
     count = math.ceil(5 * min(kappa, math.sqrt(2 * kappa * depth))) + 2 * _ORDER
     while count < _MOST_NODES_AROUND:
         steps = np.arange(count // 2 + _ORDER) - (_ORDER // 2 - 1)
         found = np.convolve(_heights(kappa, steps, count, depth), _MIDWAY, "valid")
-        true = _heights(kappa, np.arange(len(found)) + 0.5, count, depth)
+        true = _heights(kappa, np.arange(0.5, len(found), dtype=np.float64), count, depth)
         if (np.abs(found - true) <= tol / _ERRORS_IN_A_SUM * (true + math.exp(-depth))).all():
             return count
         count = math.ceil(1.1 * count)

@@ -87,7 +87,7 @@ def choose_view(
         if points.shape[1] == 2:
             return Compass(subject.period, bearings=coordinates == "angle")
         if subject.directions is not None and points.shape[1] == Square.dimension:
-            return Square(points, subject.directions, subject.names)
+            return Square(subject.directions, subject.names)
         return Shadow(points, subject.axial)
 
     body = Body(earth=coordinates == "latlon", sky=coordinates == "radec")
