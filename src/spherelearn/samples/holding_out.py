@@ -95,7 +95,9 @@ def hold_out_as_found(rows: Rows, found: Observations) -> HeldOutSample:
     groups = None if found.by_row else found.index
     if rows.groups is not None:
         groups = join_groups(rows.groups, found)
-    cells = found.cells if groups is None else pair_numbers(found.cells, groups)
+    cells = found.cells
+    if groups is not None and independence.kind in ("groups", "tracks"):
+        cells = pair_numbers(cells, groups)
     merged = replace(rows, groups=groups).take(first_rows(cells, int(cells.max()) + 1))
     merged = replace(merged, weights=total_by(cells, rows.weights))
     # Where weights differ, what leaves must be as heavy as the row that would predict itself.

@@ -265,8 +265,10 @@ def find_observations(
             stretches = _join_repeated_tracks(stretches, locations)
         return replace(found, kind="tracks", sets=stretches)
     if found.grid_step is None:
-        first = locations.first if locations.has_repeats else slice(None)
-        sets = find_near_copies(points[first], locations.keys[first], axial)
+        distinct, keys = points, locations.keys
+        if locations.has_repeats:
+            distinct, keys = points.take(locations.first, 0), keys[locations.first]
+        sets = find_near_copies(distinct, keys, axial)
         if sets is not None:
             sets = sets[locations.index] if locations.has_repeats else sets
             lowest = np.full(sets.max() + 1, locations.count)

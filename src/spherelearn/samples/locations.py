@@ -11,6 +11,8 @@ from spherelearn.runtime.threads import spans
 # Rows that agree to about 1e-11 are one location, as longitudes 190.1 and -169.9 should be.
 _RESOLUTION = 2.0**36
 _VALUES_AT_ONCE = 2**16
+# Up to this, marking the keys in a table is quicker than sorting them.
+_SLOTS_A_ROW = 8
 
 
 class Locations:
@@ -84,7 +86,12 @@ def ranks_within(keys: Integers, order_by: Floats | None = None) -> Integers:
 
 def pair_numbers(first: Integers, second: Integers) -> Integers:
     """Number the distinct pairs of two non-negative numbers from 0, in increasing order."""
-    return ranks_of(first * (int(second.max()) + 1) + second)
+    keys = first * (int(second.max()) + 1) + second
+    if (size := int(keys.max()) + 1) > _SLOTS_A_ROW * len(keys):
+        return ranks_of(keys)
+    is_used = np.zeros(size, bool)
+    is_used[keys] = True
+    return np.asarray(is_used.cumsum()[keys] - 1)
 
 
 def first_rows(index: Integers, count: int) -> Integers:

@@ -63,7 +63,7 @@ def _rows_to_examine(points: Floats, keys: Integers, axial: bool) -> tuple[Float
         return points, points
     # A random subset would part the copies, so take patches at the nodes of a coarse, skew lattice.
     ends = canonical_ends(points) if axial else points
-    drawn = ends[keys % (len(points) // _ROWS_EXAMINED) == 0]
+    drawn = ends[keys < np.iinfo(np.int64).min + 2**64 * _ROWS_EXAMINED // len(points)]
     drawn = drawn if len(drawn) >= FEWEST else ends
     spacing = np.median(chords(drawn, np.median(drawn, axis=0), False)) or 1.0
     across = np.array([[0.8, 0.53, 0.28], [-0.45, 0.23, 0.86]])[: points.shape[1] - 1]
@@ -82,7 +82,7 @@ def _neighbours(sources: Floats, rows: Floats, count: int, axial: bool) -> tuple
     near = nearest_rows(sources, rows, count + 1, axial)
     distances = np.empty(near.shape)
     for part in spans(len(rows), _VALUES_AT_ONCE // near[0].size // rows.shape[1] + 1):
-        distances[part] = chords(rows[part, None], sources[near[part]], axial)
+        distances[part] = chords(rows[part, None], sources.take(near[part], 0), axial)
     # Cosines cannot tell a row from a very close copy.
     order = distances.argsort(axis=1)[:, 1:]
     return np.take_along_axis(near, order, axis=1), np.take_along_axis(distances, order, axis=1)

@@ -23,7 +23,8 @@ class Rows:
     def take(self, rows: Integers) -> Self:
         """Some of the rows."""
         groups = None if self.groups is None else self.groups[rows]
-        points, labels, weights = self.points[rows], self.labels[rows], self.weights[rows]
+        # For rows of a few columns, `take` is several times quicker than indexing.
+        points, labels, weights = self.points.take(rows, 0), self.labels[rows], self.weights[rows]
         return replace(self, points=points, labels=labels, weights=weights, groups=groups)
 
     def ungrouped(self) -> "Rows":

@@ -20,7 +20,7 @@ from spherelearn.samples.thresholds import (
     SIGNIFICANT,
 )
 
-_VALUES_EXAMINED = 2**14
+_VALUES_EXAMINED = 2**13
 # Beyond the reach of copies that were written one after another.
 _LAG = MOST_COPIES
 _SAME_PLACE = 1e-10
