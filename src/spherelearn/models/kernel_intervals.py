@@ -38,6 +38,7 @@ _PILOTS: WeakKeyDictionary[StoredRows, tuple[object, _Pilot]] = WeakKeyDictionar
 
 
 def _require_few_dimensions(model: SmoothingClassifier) -> None:
+    model._require_one_direction("An interval")
     if model.dimension_ > MOST_DIMENSIONS:
         raise ValueError(
             f"{type(model).__name__} gives intervals in up to {MOST_DIMENSIONS} dimensions, and "

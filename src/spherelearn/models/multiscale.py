@@ -6,7 +6,7 @@ from typing import Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spherelearn.geometry.coordinates import Coordinates
+from spherelearn.geometry.directions import EachAxial, EachCoordinates, EachPeriod
 from spherelearn.geometry.widths import Width
 from spherelearn.models.base import (
     KernelWidth,
@@ -99,9 +99,9 @@ class MultiscaleClassifier(SmoothingClassifier):
         priors: Priors = None,
         *,
         shape: Shape = "auto",
-        coordinates: Coordinates = "unit",
-        period: float = 360,
-        axial: bool = False,
+        coordinates: EachCoordinates = "unit",
+        period: EachPeriod = 360,
+        axial: EachAxial = False,
         independent: Independent = "auto",
         tol: float = 1e-6,
         n_jobs: int | None = None,
