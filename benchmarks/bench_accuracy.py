@@ -3,12 +3,16 @@
 Five folds; at most 8,000 training and 6,000 test rows in each. Peers see unit vectors and are tuned
 by a three-fold search on log-loss. Every model's probabilities are floored at 1e-6, so that one
 zero from a forest does not decide the comparison.
+
+Tuning the peers is slow. The suite `accuracy.without_peers` runs only our own models.
 """
 
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
@@ -16,22 +20,30 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import spherelearn as sl
 from benchmarks.harness import check, data_folder
+from tests.referee import around, uniform
 
 FLOOR = 1e-6
+SHAPES = "auto", "round"
+
+
+def places(folder):
+    for name, file, label in [
+        ("earthquakes", "labelled/earthquakes_global_depth", "depth_class"),
+        ("Tonga", "labelled/earthquakes_tonga_depth", "depth_class"),
+        ("continents", "labelled/cities_continent", "continent"),
+        ("countries", "labelled/cities_continent", "country"),
+        ("languages", "labelled/languages_family", "label"),
+        ("power plants", "tables/power_plants", "label"),
+    ]:
+        table = pd.read_csv(folder / f"{file}.csv", keep_default_na=False)
+        yield name, sl.from_latlon(table.lat, table.lon), pd.factorize(table[label])[0]
 
 
 def data_sets(folder):
     def read(name):
         return pd.read_csv(folder / "labelled" / f"{name}.csv", keep_default_na=False)
 
-    for name, file, label in [
-        ("earthquakes", "earthquakes_global_depth", "depth_class"),
-        ("Tonga", "earthquakes_tonga_depth", "depth_class"),
-        ("continents", "cities_continent", "continent"),
-        ("countries", "cities_continent", "country"),
-    ]:
-        table = read(file)
-        yield name, sl.from_latlon(table.lat, table.lon), pd.factorize(table[label])[0]
+    yield from places(folder)
     table = read("wind_nyc_season")
     yield "wind", sl.from_angles(table.wind_dir), pd.factorize(table.season)[0]
     table = read("banking77_minilm384")
@@ -84,26 +96,66 @@ def cross_validate(model, X, y):
     return np.mean(scores, axis=0)
 
 
-def real_data():
+def check_mean(name, ratios, at_most):
+    detail = f"range {min(ratios):.3f} to {max(ratios):.3f}"
+    check(f"{name}, geometric mean", gmean(ratios), at_most=at_most, detail=detail)
+
+
+def against_round():
     if (folder := data_folder()) is None:
         return
-    loss_ratios, error_ratios = [], {}
+    on_places = []
+    for name, X, y in data_sets(folder):
+        (loss, error), (round_loss, round_error) = (
+            cross_validate(sl.MultiscaleClassifier(shape=shape), X, y) for shape in SHAPES
+        )
+        detail = f"{error:.2%} / {loss:.4f}, round {round_error:.2%} / {round_loss:.4f}"
+        ratio = loss / round_loss
+        check(f"{name}: log-loss over the round rule's", ratio, at_most=1.01, detail=detail)
+        if X.shape[1] == 3:
+            on_places.append(ratio)
+    check_mean("Places: log-loss over the round rule's", on_places, at_most=0.92)
+
+
+def against_peers():
+    if (folder := data_folder()) is None:
+        return
+    loss_ratios, error_ratios = [], []
     for name, X, y in data_sets(folder):
         loss, error = cross_validate(sl.MultiscaleClassifier(), X, y)
         print(f"{name}: multiscale {error:.2%} / {loss:.4f}")
-        best = np.inf
+        scores = []
         for peer, model in peers(X.shape[1], y.max() + 1):
-            peer_loss, peer_error = cross_validate(model, X, y)
-            print(f"{name}: {peer} {peer_error:.2%} / {peer_loss:.4f}", flush=True)
-            best = min(best, peer_loss)
-            error_ratios.setdefault(peer.replace("logistic", "boosting"), []).append(
-                error / peer_error
-            )
-        loss_ratios.append(loss / best)
-        check(f"{name}: log-loss over the best peer's", loss / best, at_most=1.02)
-    check("Log-loss ratio, geometric mean", np.exp(np.log(loss_ratios).mean()), at_most=0.88)
-    for peer, ratios in error_ratios.items():
-        check(f"Error over {peer}, geometric mean", np.exp(np.log(ratios).mean()), at_most=1)
+            scores.append(cross_validate(model, X, y))
+            print(f"{name}: {peer} {scores[-1][1]:.2%} / {scores[-1][0]:.4f}", flush=True)
+        least_loss, least_error = np.min(scores, axis=0)
+        loss_ratios.append(loss / least_loss)
+        error_ratios.append(error / least_error)
+        check(f"{name}: log-loss over the best peer's", loss / least_loss, at_most=1.02)
+        tested = sum(len(test) for _, test in folds(len(X)))
+        standard_error = np.sqrt(least_error * (1 - least_error) / tested)
+        check(
+            f"{name}: error less the best peer's, in standard errors",
+            (error - least_error) / standard_error,
+            at_most=1,
+            detail=f"{error:.2%} against {least_error:.2%} +- {standard_error:.2%}",
+        )
+    check_mean("Log-loss over the best peer's", loss_ratios, at_most=0.88)
+    check_mean("Error over the best peer's", error_ratios, at_most=1)
+
+
+def straight_lines():
+    """Classes cut by one to five random great circles, over the sphere and in one small region."""
+    rng, errors = np.random.default_rng(2), []
+    for cuts, spread in product(range(1, 6), (100, 0.02)):
+        X = around(rng, uniform(rng, 1), spread, 38_000)
+        normals = np.cross(X[:cuts], X[cuts : 2 * cuts])
+        y = (X @ normals.T > 0) @ 2 ** np.arange(cuts)
+        models = (sl.MultiscaleClassifier(shape=shape).fit(X[:8000], y[:8000]) for shape in SHAPES)
+        errors.append([1 - model.score(X[8000:], y[8000:]) for model in models])
+    (ours, plain), ratios = np.mean(errors, axis=0), np.divide(*np.transpose(errors))
+    detail = f"{ours:.2%} against {plain:.2%}; range {ratios.min():.2f} to {ratios.max():.2f}"
+    check("Straight lines: error over the round rule's", ours / plain, at_most=2 / 3, detail=detail)
 
 
 def von_mises_fisher_classes(rng):
@@ -125,15 +177,22 @@ def small_samples():
     rng, losses = np.random.default_rng(1), []
     for _ in range(300):
         training, test = von_mises_fisher_classes(rng)
-        models = sl.MultiscaleClassifier(), sl.KernelClassifier("likelihood")
+        models = [sl.MultiscaleClassifier(shape=shape) for shape in SHAPES]
+        models.append(sl.KernelClassifier("likelihood"))
         losses.append([log_loss_and_error(model.fit(*training), *test)[0] for model in models])
-    ours, kernel = np.mean(losses, axis=0)
-    detail = f"{ours:.4f} against {kernel:.4f}"
-    check(
-        "30 to 200 rows: log-loss over the kernel rule's", ours / kernel, at_most=1, detail=detail
-    )
+    ours, *others = np.mean(losses, axis=0)
+    for name, other in zip(("round", "kernel"), others, strict=True):
+        detail = f"{ours:.4f} against {other:.4f}"
+        what = f"30 to 200 rows: log-loss over the {name} rule's"
+        check(what, ours / other, at_most=1, detail=detail)
+
+
+def without_peers():
+    small_samples()
+    straight_lines()
+    against_round()
 
 
 def run():
-    small_samples()
-    real_data()
+    without_peers()
+    against_peers()

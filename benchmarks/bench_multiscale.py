@@ -1,5 +1,8 @@
 """The multiscale classifier's speed, beside boosting and a random forest on all cores."""
 
+from functools import partial
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -26,7 +29,7 @@ def cities():
     ours, loss = measure(sl.MultiscaleClassifier(), "continent")
     boosting = HistGradientBoostingClassifier(l2_regularization=1, random_state=0)
     peer, peer_loss = measure(boosting, "continent")
-    faster("Cities by continent, against boosting", ours, peer, 2)
+    faster("Cities by continent, against boosting", ours, peer, 3)
     check(
         "Log-loss over boosting's",
         loss / peer_loss,
@@ -44,9 +47,12 @@ def million_rows():
     return points, samples.labels_for(rng, points, 5), queries
 
 
+def answer(model, points, labels, queries):
+    return model.fit(points, labels).predict_proba(queries)
+
+
 def fit_and_predict(model):
-    points, labels, queries = million_rows()
-    return seconds(lambda: model.fit(points, labels).predict_proba(queries), 2)
+    return seconds(partial(answer, model, *million_rows()), 2)
 
 
 def million():
@@ -70,6 +76,20 @@ def one_row():
         )
 
 
+def shapes():
+    """The classes overlap everywhere. With 250, the answers to 1e6 queries would fill 2 GB."""
+    rng = np.random.default_rng(0)
+    for rows, n_classes in product((10**4, 10**5, 10**6), (2, 20, 250)):
+        points = samples.clustered(rng, rows)
+        queries = samples.clustered(rng, min(rows, 25_000_000 // n_classes))
+        data = points, samples.labels_for(rng, points, n_classes), queries
+        local, plain = (
+            seconds(partial(answer, sl.MultiscaleClassifier(shape=shape), *data))
+            for shape in ("local", "round")
+        )
+        slower(f"{rows:,} rows, {n_classes} classes, local shapes against round", local, plain, 2)
+
+
 def run():
-    for part in (cities, one_row, million):
+    for part in (shapes, cities, one_row, million):
         part()
