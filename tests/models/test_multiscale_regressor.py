@@ -8,7 +8,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import spherelearn as sl
 from spherelearn.models.regressor_base import measurements
 from spherelearn.samples.measurements import hold_out_values
+from spherelearn.smoothing.kriging import Covariance, Kriged, Systems
 from spherelearn.smoothing.neighbourhoods import NEIGHBOURS
+from spherelearn.smoothing.value_index import ValueIndex
 from tests import referee
 
 
@@ -19,6 +21,17 @@ def field(points):
 def sample(rng, n, d=3, noise=0.1):
     points = referee.clustered(rng, n, d)
     return points, field(points) + noise * rng.normal(size=n)
+
+
+def steered(offsets, values, radius, query):
+    """Stretched up the slope of the neighbours' plane, and shrunk along its contour."""
+    tangent = np.eye(3) - np.outer(query, query)
+    columns = np.column_stack([offsets @ tangent / radius**0.5, values])
+    moments = np.cov(columns.T, aweights=(1 - (offsets**2).sum(1) / radius) ** 4, ddof=0)
+    slope = np.linalg.solve(moments[:3, :3] + 0.01 * np.eye(3), moments[3, :3])
+    stretch = np.exp(slope @ moments[3, :3] / moments[3, 3] / 2)
+    up = slope / np.linalg.norm(slope)
+    return offsets @ np.transpose([up * stretch, np.cross(up, query) / stretch, query])
 
 
 def plain_value(model, points, values, weights, query):
@@ -47,9 +60,12 @@ def plain_value(model, points, values, weights, query):
     inside = np.minimum((1 - squared[near] / radius) / 0.3, 1)
     nuggets = fitted.nugget + fitted.noise / totals[near]
     nuggets += (1 - inside) ** 3 / inside * (nuggets + covariance(0) - covariance(radius))
-    matrix = covariance(cdist(places[near], places[near], "sqeuclidean"))
+    offsets = places[near] - query
+    if len(query) == 3:
+        offsets = steered(offsets, means[near], radius, query)
+    matrix = covariance(cdist(offsets, offsets, "sqeuclidean"))
     matrix += np.diag(nuggets + 1e-10 * covariance(0))
-    return height + covariance(squared[near]) @ np.linalg.solve(matrix, means[near] - height)
+    return height + covariance((offsets**2).sum(1)) @ np.linalg.solve(matrix, means[near] - height)
 
 
 def coverage(interval, values):
@@ -96,6 +112,33 @@ def test_leaving_out_a_group_equals_removing_its_rows(rng, d):
     )
     assert model.covariance_ is not None
     assert model.values_leaving_out(rows, left) == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_fit_follows_the_true_slopes_of_kriging(rng):
+    points, values = sample(rng, 200)
+    index = ValueIndex(measurements(points, values, None, None), False, 0.0, 1)
+    (systems,) = index.located.map(Systems, referee.clustered(rng, 9, 3), None, 1)
+
+    def kriged(logs):
+        *variances, nugget, noise = np.exp(logs[:-1])
+        terms = np.array([1, 0.01]), np.array(variances)
+        return Kriged(systems, Covariance(*terms, nugget, noise, logs[-1], 0.1), np.zeros(9))
+
+    logs = np.array([0.0, -1, -3, -8, 0.2])
+    changes = [kriged(logs + step).values - kriged(logs - step).values for step in np.eye(5) / 1e4]
+    assert kriged(logs).slopes() == pytest.approx(np.array(changes) * 5e3, abs=1e-6)
+
+
+def test_predictions_do_not_jump_or_depend_on_the_frame(rng):
+    points, values = sample(rng, 400, noise=0.02)
+    model = sl.MultiscaleRegressor().fit(points, values)
+    path = points[0] + np.linspace(0, 0.3, 20_000)[:, None] * (points[1] - points[0])
+    path /= np.linalg.norm(path, axis=1, keepdims=True)
+    assert model.covariance_ is not None
+    assert np.abs(np.diff(model.predict(path), 2)).max() < 1e-4
+    turn = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    turned = sl.MultiscaleRegressor().fit(points @ turn, values).predict(path[::500] @ turn)
+    assert turned == pytest.approx(model.predict(path[::500]), abs=1e-3)
 
 
 def test_order_units_and_the_scale_of_weights_do_not_matter(rng):

@@ -13,8 +13,9 @@ from spherelearn.selection.shrinkage import Evidence
 from spherelearn.selection.spread_fit import fit_revisits, fit_spread, in_rows
 from spherelearn.smoothing.heights import Heights, totals_and_sums, with_gain
 from spherelearn.smoothing.kriging import Covariance, Kriged, Systems
-from spherelearn.smoothing.regression import Regression, refine
+from spherelearn.smoothing.regression import Regression, values_and_signs
 from spherelearn.smoothing.scales import Scales
+from spherelearn.smoothing.spread import SIGNS
 from spherelearn.smoothing.value_index import ValueIndex
 from spherelearn.summation import Block
 
@@ -121,6 +122,13 @@ class _HeldOutKriging:
         map_in_threads(fill, self._systems, self._n_jobs, "Fitting the covariance")
         return values, slopes
 
+    def outcome(self, covariance: Covariance | None, heights: Floats, ends: Floats) -> Floats:
+        """`values_and_signs` for all the targets."""
+        result = np.empty((1 + SIGNS, len(heights)))
+        for part in self._systems:
+            result[:, part.rows] = values_and_signs(part, covariance, heights[part.rows], ends)
+        return result
+
 
 def _descend(
     ladder: _HeldOutHeights, kriging: _HeldOutKriging, targets: Measurements
@@ -152,10 +160,11 @@ def fit_regression(
     assert isinstance(few, Measurements)
     targets = replace(few, weights=in_rows(few, sample), values=index.standardise(few.values))
     ladder = _HeldOutHeights(index, targets, choose_ladder(index.smoother, scales), row)
+    kriging = _HeldOutKriging(index, targets, scales, row)
     with single_threaded_blas():
-        best, covariance = _descend(ladder, _HeldOutKriging(index, targets, scales, row), targets)
+        best, covariance = _descend(ladder, kriging, targets)
         rule, importances, heights = ladder.fitted(best.parameters)
-        values, signs = refine(index, covariance, heights, targets.points, targets.groups, True)
-        spread = fit_spread(sample, scales, targets, values, signs, best.freedom)
+        outcome = kriging.outcome(covariance, heights, index.ends)
+        spread = fit_spread(sample, scales, targets, outcome[0], outcome[1:], best.freedom)
     revisits = fit_revisits(index, sample, Regression(rule, covariance, spread, None))
     return Regression(rule, covariance, spread, revisits), importances

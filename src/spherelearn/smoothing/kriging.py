@@ -13,6 +13,7 @@ import numpy as np
 
 from spherelearn.runtime.arrays import Floats
 from spherelearn.smoothing.neighbourhoods import Neighbourhoods
+from spherelearn.smoothing.steering import steered
 
 # Neighbours fade over this share of the squared radius.
 _RIM = 0.3
@@ -50,10 +51,11 @@ class Systems:
 
         count, targets = near.depths.shape
         self.rows, self.tally, self.squared_radii = near.rows, near.tally, near.squared_radii
+        self.depths = near.depths
         self.squared = np.zeros(((count + 1) * (count + 2) // 2, targets))
-        add_squared_chords(near.offsets, self.squared)
+        add_squared_chords(steered(near), self.squared)
         inside = np.clip(near.depths / _RIM, 1e-30, 1.0)
-        self.fading = (1 - inside) ** 3 / inside
+        self.fading = (1 - inside) ** 2 * (1 / inside - 1)
 
 
 class Kriged:
@@ -64,10 +66,9 @@ class Kriged:
 
         self._systems, self._covariance = systems, covariance
         self._log_radii = np.log(systems.squared_radii / covariance.squared_radius)
-        stretch = np.exp(-covariance.adaptation * self._log_radii)
-        self._squared = systems.squared * stretch
+        self._stretch = np.exp(-covariance.adaptation * self._log_radii)
         self._terms = np.column_stack([covariance.squared_ranges, covariance.variances])
-        edge = systems.squared_radii * stretch
+        edge = systems.squared_radii * self._stretch
         self._lost = edge / (edge + covariance.squared_ranges[:, None])
         self._noises = covariance.noise / systems.tally.weights
         given = np.empty((2, *self._noises.shape))
@@ -76,8 +77,8 @@ class Kriged:
         given[0] += _JITTER * covariance.variances.sum()
         self._residuals = np.subtract(systems.tally.means, heights, out=given[1])
         self._solutions = np.empty_like(given)
-        matrix = np.empty((len(self._squared) + len(self._noises), TILE))
-        solve(self._squared, self._terms, given, matrix, self._solutions)
+        matrix = np.empty((len(systems.squared) + len(self._noises), TILE))
+        solve(systems.squared, self._stretch, self._terms, given, matrix, self._solutions)
         self.values = heights + np.einsum("ij,ij->j", self._solutions[0], self._residuals)
 
     @cached_property
@@ -88,7 +89,7 @@ class Kriged:
     def variances(self) -> Floats:
         """Of the error in a new row's value under the covariance, in its arbitrary units."""
         covariance, count = self._covariance, len(self._noises)
-        to_target = self._squared[-count - 1 : -1]
+        to_target = self._systems.squared[-count - 1 : -1] * self._stretch
         shared = sum(height * reach / (reach + to_target) for reach, height in self._terms)
         explained = np.einsum("ij,ij->j", self._solutions[0], shared)
         return np.asarray(np.maximum(covariance.variances.sum() - explained, 0) + covariance.nugget)
@@ -104,7 +105,8 @@ class Kriged:
 
         covariance, fading, count = self._covariance, self._systems.fading, len(self.values)
         slopes = np.zeros((len(self._terms) + 1, count))
-        add_slopes(self._squared, self._terms, self._solutions, np.empty(count), slopes)
+        squared = self._systems.squared
+        add_slopes(squared, self._stretch, self._terms, self._solutions, np.empty(count), slopes)
         diagonal = -self._solutions[0] * self._solutions[1]
         plain, faded = diagonal.sum(axis=0), np.einsum("ij,ij->j", diagonal, fading)
         at_edge = covariance.variances[:, None] * self._lost * faded

@@ -42,10 +42,11 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Neighbourhoods:
-    """Of some targets, whose positions among all are `rows`. The last axis is always theirs.
+    """Of some targets, whose positions among all are `rows`.
 
     Attributes
     ----------
+    points : array of shape (targets, d)
     tally : Tally
         Each field has the shape (neighbours, targets).
     offsets : array of shape (neighbours, d, targets)
@@ -55,6 +56,7 @@ class Neighbourhoods:
     """
 
     rows: Integers
+    points: Floats
     tally: Tally
     offsets: Floats
     squared_radii: Floats
@@ -86,7 +88,7 @@ class LocatedValues:
         return NearestRows(self._points, self._groups)
 
     def _tally(self, locations: Integers, groups: Integers | None) -> Tally:
-        totals = self._totals[:, locations]
+        totals = self._totals.take(locations, axis=1)
         if groups is not None and self._pairs.size:
             wanted = locations * self._stride + groups
             found = np.minimum(self._pairs.searchsorted(wanted), len(self._pairs) - 1)
@@ -107,15 +109,16 @@ class LocatedValues:
     def _around(self, rows: Integers, points: Floats, groups: Integers | None) -> Neighbourhoods:
         points, groups = points[rows], None if groups is None else groups[rows]
         found, radii = self._nearest.find(points, groups, NEIGHBOURS)
-        ends, locations = np.divmod(np.maximum(found, 0), len(self._points))
-        offsets = self._points[locations].transpose(0, 2, 1).copy()
+        is_opposite = found >= len(self._points)
+        locations = np.maximum(found, 0) - len(self._points) * is_opposite
+        offsets = self._points.take(locations, axis=0).transpose(0, 2, 1).copy()
         if self._axial:
-            offsets *= 1 - 2 * ends[:, None]
+            offsets *= 1 - 2 * is_opposite[:, None]
         offsets -= points.T
         radii = radii + SAME_PLACE
         depths = np.maximum(1 - np.einsum("idj,idj->ij", offsets, offsets) / radii, 0.0)
         depths *= found >= 0
-        return Neighbourhoods(rows, self._tally(locations, groups), offsets, radii, depths)
+        return Neighbourhoods(rows, points, self._tally(locations, groups), offsets, radii, depths)
 
     def map(
         self,

@@ -8,35 +8,20 @@ from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.smoothing.heights import Heights
 from spherelearn.smoothing.kriging import Covariance, Kriged, Systems
 from spherelearn.smoothing.neighbourhoods import Neighbourhoods
-from spherelearn.smoothing.spread import SIGNS, Revisits, Spread, signs_of_noise
+from spherelearn.smoothing.spread import Revisits, Spread, signs_of_noise
 from spherelearn.smoothing.value_index import ValueIndex
 
 # Far from the data, an error holds this many times the values' variance.
 _FAR_VARIANCE = 1.25
 
 
-def refine(
-    index: ValueIndex,
-    covariance: Covariance | None,
-    heights: Floats,
-    points: Floats,
-    groups: Integers | None,
-    with_signs: bool,
-) -> tuple[Floats, Floats]:
-    """The standard values after any kriging and, if asked for, their `signs_of_noise`."""
-    values, signs = np.clip(heights, *index.ends), np.empty((SIGNS * with_signs, len(points)))
-
-    def fill(near: Neighbourhoods) -> None:
-        kriged = None
-        if covariance is not None:
-            kriged = Kriged(Systems(near), covariance, heights[near.rows])
-            values[near.rows] = np.clip(kriged.values, *index.ends)
-        if with_signs:
-            signs[:, near.rows] = signs_of_noise(near, values[near.rows], kriged)
-
-    if with_signs or covariance is not None:
-        index.located.map(fill, points, groups, index.n_jobs)
-    return values, signs
+def values_and_signs(
+    near: Systems, covariance: Covariance | None, heights: Floats, ends: Floats
+) -> Floats:
+    """The standard values after any kriging, above their `signs_of_noise`."""
+    kriged = None if covariance is None else Kriged(near, covariance, heights)
+    values = np.clip(heights if kriged is None else kriged.values, *ends)
+    return np.vstack([values, signs_of_noise(near, values, kriged)])
 
 
 @dataclass(frozen=True)
@@ -50,8 +35,14 @@ class Regression:
 
     def values(self, index: ValueIndex, points: Floats, groups: Integers | None = None) -> Floats:
         """In the user's units. With `groups`, each point leaves out the rows of its group."""
-        heights = self.heights.at(index, points, groups)
-        values = refine(index, self.covariance, heights, points, groups, False)[0]
+        values, covariance = self.heights.at(index, points, groups), self.covariance
+        if covariance is not None:
+
+            def refine(near: Neighbourhoods) -> None:
+                values[near.rows] = Kriged(Systems(near), covariance, values[near.rows]).values
+
+            index.located.map(refine, points, groups, index.n_jobs)
+        values = np.clip(values, *index.ends)
         if self.revisits is not None:
             known, here = index.located.known(points, groups)
             values[known] = self.revisits.predict(values[known], here)[0]
@@ -60,8 +51,14 @@ class Regression:
     def intervals(self, index: ValueIndex, points: Floats, level: float) -> Floats:
         """The values, lower bounds and upper bounds, as three rows."""
         heights, spread = self.heights.at(index, points, None), self.spread
-        values, signs = refine(index, self.covariance, heights, points, None, True)
-        errors = spread.bounds(level) * (spread.coefficients @ signs)
+        values, scales = np.empty((2, len(points)))
+
+        def fill(near: Neighbourhoods) -> None:
+            found = values_and_signs(Systems(near), self.covariance, heights[near.rows], index.ends)
+            values[near.rows], scales[near.rows] = found[0], spread.coefficients @ found[1:]
+
+        index.located.map(fill, points, None, index.n_jobs)
+        errors = spread.bounds(level) * scales
         errors = self._widened(errors, values, index.smoother.sums.nearest(points), level)
         if self.revisits is not None:
             known, here = index.located.known(points, None)

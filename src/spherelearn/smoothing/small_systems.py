@@ -56,15 +56,24 @@ def _factorise(matrix: Floats, count: int, width: int) -> None:
 
 
 @compiled
-def solve(squared: Floats, terms: Floats, given: Floats, matrix: Floats, solutions: Floats) -> None:
+def solve(
+    squared: Floats,
+    stretch: Floats,
+    terms: Floats,
+    given: Floats,
+    matrix: Floats,
+    solutions: Floats,
+) -> None:
     """Solve for the covariances with the target, and for the residuals.
 
-    `terms` has a squared range and a variance in each row. `given` holds what is added to the
-    diagonal, and the residuals. Like `solutions`, it has the shape (2, neighbours, targets).
+    Each target's `squared` chords are multiplied by its `stretch`. `terms` has a squared range and
+    a variance in each row. `given` holds what is added to the diagonal, and the residuals. Like
+    `solutions`, it has the shape (2, neighbours, targets).
     """
     _, count, targets = given.shape
     for start in range(0, targets, TILE):
         width, stop = min(TILE, targets - start), min(start + TILE, targets)
+        factors = stretch[start:stop]
         for pair in range(len(squared)):
             entry, chords = matrix[pair], squared[pair, start:stop]
             for t in range(width):
@@ -72,7 +81,7 @@ def solve(squared: Floats, terms: Floats, given: Floats, matrix: Floats, solutio
             for term in range(len(terms)):
                 reach, top = terms[term, 0], terms[term, 0] * terms[term, 1]
                 for t in range(width):
-                    entry[t] += top / (reach + chords[t])
+                    entry[t] += top / (reach + factors[t] * chords[t])
         for i in range(count):
             for t in range(width):
                 matrix[_at(i, i), t] += given[0, i, start + t]
@@ -92,13 +101,18 @@ def solve(squared: Floats, terms: Floats, given: Floats, matrix: Floats, solutio
 
 @compiled
 def add_slopes(
-    squared: Floats, terms: Floats, solutions: Floats, products: Floats, slopes: Floats
+    squared: Floats,
+    stretch: Floats,
+    terms: Floats,
+    solutions: Floats,
+    products: Floats,
+    slopes: Floats,
 ) -> None:
     """The prediction's derivative in the log variance of each term, with the diagonal's excepted.
 
-    The last of the `slopes` is that in the log of all the squared chords together.
+    The last of the `slopes` is that in the log of the stretch.
     """
-    (_, count, targets), stretch = solutions.shape, slopes[len(terms)]
+    (_, count, targets), by_stretch = solutions.shape, slopes[len(terms)]
     for i in range(count + 1):
         for j in range(i):
             weights, solved, chords = solutions[0, j], solutions[1, j], squared[_at(i, j)]
@@ -112,7 +126,8 @@ def add_slopes(
             for term in range(len(terms)):
                 reach, top, slope = terms[term, 0], terms[term, 0] * terms[term, 1], slopes[term]
                 for t in range(targets):
-                    inverse = 1 / (reach + chords[t])
+                    chord = stretch[t] * chords[t]
+                    inverse = 1 / (reach + chord)
                     change = products[t] * top * inverse
                     slope[t] += change
-                    stretch[t] -= change * chords[t] * inverse
+                    by_stretch[t] -= change * chord * inverse

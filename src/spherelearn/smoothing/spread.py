@@ -10,8 +10,8 @@ from statistics import NormalDist
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats
-from spherelearn.smoothing.kriging import Kriged
-from spherelearn.smoothing.neighbourhoods import Neighbourhoods, Tally
+from spherelearn.smoothing.kriging import Kriged, Systems
+from spherelearn.smoothing.neighbourhoods import Tally
 
 #: How many signs of noise there are.
 SIGNS = 5
@@ -23,7 +23,7 @@ _POOLED_ROWS = 6.0
 _LONG_TAIL = 1.5
 
 
-def signs_of_noise(near: Neighbourhoods, values: Floats, kriged: Kriged | None) -> Floats:
+def signs_of_noise(near: Systems, values: Floats, kriged: Kriged | None) -> Floats:
     """Shape (SIGNS, targets). None of them has seen the value of a target that is held out.
 
     They are a constant, the scatter about the prediction of all the neighbours and of the nearest,
