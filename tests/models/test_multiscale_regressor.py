@@ -61,7 +61,7 @@ def plain_value(model, points, values, weights, query):
     nuggets = fitted.nugget + fitted.noise / totals[near]
     nuggets += (1 - inside) ** 3 / inside * (nuggets + covariance(0) - covariance(radius))
     offsets = places[near] - query
-    if len(query) == 3:
+    if fitted.is_steered:
         offsets = steered(offsets, means[near], radius, query)
     matrix = covariance(cdist(offsets, offsets, "sqeuclidean"))
     matrix += np.diag(nuggets + 1e-10 * covariance(0))
@@ -117,12 +117,14 @@ def test_leaving_out_a_group_equals_removing_its_rows(rng, d):
 def test_the_fit_follows_the_true_slopes_of_kriging(rng):
     points, values = sample(rng, 200)
     index = ValueIndex(measurements(points, values, None, None), False, 0.0, 1)
-    (systems,) = index.located.map(Systems, referee.clustered(rng, 9, 3), None, 1)
+    (systems,) = index.located.map(
+        lambda near: Systems(near, True), referee.clustered(rng, 9, 3), None, 1
+    )
 
     def kriged(logs):
         *variances, nugget, noise = np.exp(logs[:-1])
         terms = np.array([1, 0.01]), np.array(variances)
-        return Kriged(systems, Covariance(*terms, nugget, noise, logs[-1], 0.1), np.zeros(9))
+        return Kriged(systems, Covariance(*terms, nugget, noise, logs[-1], 0.1, True), np.zeros(9))
 
     logs = np.array([0.0, -1, -3, -8, 0.2])
     changes = [kriged(logs + step).values - kriged(logs - step).values for step in np.eye(5) / 1e4]

@@ -211,3 +211,4 @@ class MultiscaleRegressor(HoldsRows, DirectionalRegressor):
                 _require_positive("covariance_", terms, covariance.squared_radius)
             _require_positive("covariance_", covariance.nugget, covariance.noise)
             require_range("covariance_", covariance.adaptation, -1, 1)
+            require_range("covariance_", covariance.is_steered, 0, self.dimension_ == 3)

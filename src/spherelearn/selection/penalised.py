@@ -10,7 +10,7 @@ from spherelearn.runtime.arrays import Floats
 
 _MOST_STEPS, _LONGEST_STEP, _FARTHEST = 30, 2.0, 25.0
 # A step that promises less than this, in nats and as a share of the rows, is not taken.
-_NEGLIGIBLE_GAIN, _NEGLIGIBLE_GAIN_A_ROW = 0.02, 5e-5
+_NEGLIGIBLE_GAIN, _NEGLIGIBLE_GAIN_A_ROW = 0.02, 2e-4
 _LEAST_SQUARE = 1e-12
 
 
@@ -58,9 +58,9 @@ class Penalty:
         value = loss.value + float(pull @ (parameters - self.centre)) / 2
         return Loss(value, loss.gradient + pull, loss.hessian + self.precision)
 
-    def minimise(self, loss_at: Callable[[Floats], Loss], start: Floats, rows: float) -> Minimum:
-        """Descend from `start`, for a loss over so many `rows`."""
-        parameters, loss, damping = start, loss_at(start), 1e-3
+    def minimise(self, loss_at: Callable[[Floats], Loss], rows: float) -> Minimum:
+        """Descend from the centre, for a loss over so many `rows`."""
+        parameters, loss, damping = self.centre, loss_at(self.centre), 1e-3
         for _ in range(_MOST_STEPS):
             here = self._added(loss, parameters)
             curvatures, axes = np.linalg.eigh(here.hessian)

@@ -1,6 +1,8 @@
 """Fitting the multiscale regressor's heights and covariance to the held-out squared error."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -29,6 +31,8 @@ _SPREAD_OF_GAIN = 1.5
 _SPREAD_OF_VARIANCES, _SPREAD_OF_ADAPTATION = 4.0, 0.2
 # Each squared range is this many times the next.
 _RANGE_STEP = 16.0
+# A held-out squared error, as a share of the variance.
+_NEARLY_EXACT = 0.02
 # The narrowest levels are dropped while they supply less than this share of the answer.
 _NEGLIGIBLE_SHARE = 0.002
 
@@ -89,9 +93,12 @@ class _HeldOutHeights:
 class _HeldOutKriging:
     """The parameters are the logs of the variances and of the two nuggets, then the adaptation."""
 
-    def __init__(self, index: ValueIndex, targets: Measurements, scales: Scales, row: float):
-        self._systems = index.located.map(Systems, targets.points, targets.groups, index.n_jobs)
-        self._n_jobs, self._row = index.n_jobs, row
+    def __init__(
+        self, index: ValueIndex, targets: Measurements, scales: Scales, row: float, is_steered: bool
+    ):
+        systems = partial(Systems, is_steered=is_steered)
+        self._systems = index.located.map(systems, targets.points, targets.groups, index.n_jobs)
+        self._n_jobs, self._row, self._is_steered = index.n_jobs, row, is_steered
         radii = np.concatenate([part.squared_radii for part in self._systems])
         self._radius = float(np.exp(np.average(np.log(radii))))
         shortest = min(float(np.quantile(scales.gaps, 0.1)), self._radius / _RANGE_STEP)
@@ -106,7 +113,7 @@ class _HeldOutKriging:
 
     def covariance(self, parameters: Floats) -> Covariance:
         *variances, nugget, noise = np.exp(parameters[:-1]).tolist()
-        shape = float(np.clip(parameters[-1], -1, 1)), self._radius
+        shape = float(np.clip(parameters[-1], -1, 1)), self._radius, self._is_steered
         return Covariance(self._ranges, np.array(variances), nugget, noise * self._row, *shape)
 
     def at(self, parameters: Floats, heights: Floats, by_heights: Floats) -> tuple[Floats, Floats]:
@@ -131,25 +138,35 @@ class _HeldOutKriging:
 
 
 def _descend(
-    ladder: _HeldOutHeights, kriging: _HeldOutKriging, targets: Measurements
-) -> tuple[Minimum, Covariance | None]:
-    """Fit the heights alone, and then with kriging, which stays if it repays its parameters."""
-    penalty, rows = ladder.penalty(targets.points.shape[1]), float(targets.weights.sum())
+    ladder: _HeldOutHeights, kriging: _HeldOutKriging | None, targets: Measurements
+) -> Minimum:
+    """The parameters of the heights, and then those of any kriging."""
+    penalty = ladder.penalty(targets.points.shape[1])
     count = len(penalty.centre)
 
     def loss(parameters: Floats) -> Loss:
         values, slopes = ladder.at(parameters[:count])
-        if len(parameters) > count:
+        if kriging is not None:
             values, slopes = kriging.at(parameters[count:], values, slopes)
         return squared_error(targets.values - values, slopes, targets.weights)
 
-    alone = penalty.minimise(loss, penalty.centre, rows)
-    both = penalty.joined(kriging.penalty())
-    joint = both.minimise(loss, both.centre, rows)
-    if joint.loss + joint.freedom >= alone.loss + alone.freedom:
-        return alone, None
-    covariance = kriging.covariance(joint.parameters[count:])
-    return replace(joint, parameters=joint.parameters[:count]), covariance
+    if kriging is not None:
+        penalty = penalty.joined(kriging.penalty())
+    return penalty.minimise(loss, float(targets.weights.sum()))
+
+
+def _best_kriging(
+    ladder: _HeldOutHeights, prepare: Callable[[bool], _HeldOutKriging], targets: Measurements
+) -> tuple[_HeldOutKriging, Minimum]:
+    """Steered on the sphere, unless the values are so smooth and exact that this does harm."""
+    on_sphere = targets.points.shape[1] == 3
+    kriging = prepare(on_sphere)
+    best = _descend(ladder, kriging, targets)
+    if on_sphere and 2 * best.loss / targets.weights.sum() < np.log(_NEARLY_EXACT):
+        plain = _descend(ladder, unsteered := prepare(False), targets)
+        if plain.loss < best.loss:
+            return unsteered, plain
+    return kriging, best
 
 
 def fit_regression(
@@ -160,10 +177,13 @@ def fit_regression(
     assert isinstance(few, Measurements)
     targets = replace(few, weights=in_rows(few, sample), values=index.standardise(few.values))
     ladder = _HeldOutHeights(index, targets, choose_ladder(index.smoother, scales), row)
-    kriging = _HeldOutKriging(index, targets, scales, row)
+    prepare = partial(_HeldOutKriging, index, targets, scales, row)
     with single_threaded_blas():
-        best, covariance = _descend(ladder, kriging, targets)
-        rule, importances, heights = ladder.fitted(best.parameters)
+        best, covariance = _descend(ladder, None, targets), None
+        count, (kriging, joint) = len(best.parameters), _best_kriging(ladder, prepare, targets)
+        if joint.loss + joint.freedom < best.loss + best.freedom:  # Akaike's criterion.
+            best, covariance = joint, kriging.covariance(joint.parameters[count:])
+        rule, importances, heights = ladder.fitted(best.parameters[:count])
         outcome = kriging.outcome(covariance, heights, index.ends)
         spread = fit_spread(sample, scales, targets, outcome[0], outcome[1:], best.freedom)
     revisits = fit_revisits(index, sample, Regression(rule, covariance, spread, None))

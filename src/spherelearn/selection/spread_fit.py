@@ -88,7 +88,7 @@ def fit_spread(
 
     centre = np.append(-0.7, np.full(len(signs) - 1, -2.0))
     penalty = Penalty(centre, np.eye(len(signs)) / _SPREAD_OF_COEFFICIENTS**2)
-    best = penalty.minimise(laplace, centre, rows)
+    best = penalty.minimise(laplace, rows)
     coefficients = units * np.exp(best.parameters)
     scores = _scores(errors / (coefficients @ signs), weights, freedom + best.freedom - 1)
     reach = scales.far_gap(targets.points.shape[1])

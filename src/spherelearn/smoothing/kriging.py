@@ -33,6 +33,8 @@ class Covariance:
     adaptation, squared_radius : float
         Squared chords are divided by ``(r^2 / squared_radius) ** adaptation`` in a neighbourhood of
         radius r, so that the ranges can shorten where the rows crowd.
+    is_steered : bool
+        Whether chords are measured between `steered` offsets.
     """
 
     squared_ranges: Floats
@@ -41,19 +43,20 @@ class Covariance:
     noise: float
     adaptation: float
     squared_radius: float
+    is_steered: bool
 
 
 class Systems:
     """What does not depend on the covariance in the equations of some neighbourhoods."""
 
-    def __init__(self, near: Neighbourhoods) -> None:
+    def __init__(self, near: Neighbourhoods, is_steered: bool) -> None:
         from spherelearn.smoothing.small_systems import add_squared_chords
 
         count, targets = near.depths.shape
         self.rows, self.tally, self.squared_radii = near.rows, near.tally, near.squared_radii
         self.depths = near.depths
         self.squared = np.zeros(((count + 1) * (count + 2) // 2, targets))
-        add_squared_chords(steered(near), self.squared)
+        add_squared_chords(steered(near) if is_steered else near.offsets, self.squared)
         inside = np.clip(near.depths / _RIM, 1e-30, 1.0)
         self.fading = (1 - inside) ** 2 * (1 / inside - 1)
 

@@ -39,7 +39,8 @@ class Regression:
         if covariance is not None:
 
             def refine(near: Neighbourhoods) -> None:
-                values[near.rows] = Kriged(Systems(near), covariance, values[near.rows]).values
+                systems = Systems(near, covariance.is_steered)
+                values[near.rows] = Kriged(systems, covariance, values[near.rows]).values
 
             index.located.map(refine, points, groups, index.n_jobs)
         values = np.clip(values, *index.ends)
@@ -54,7 +55,8 @@ class Regression:
         values, scales = np.empty((2, len(points)))
 
         def fill(near: Neighbourhoods) -> None:
-            found = values_and_signs(Systems(near), self.covariance, heights[near.rows], index.ends)
+            systems = Systems(near, self.covariance is not None and self.covariance.is_steered)
+            found = values_and_signs(systems, self.covariance, heights[near.rows], index.ends)
             values[near.rows], scales[near.rows] = found[0], spread.coefficients @ found[1:]
 
         index.located.map(fill, points, None, index.n_jobs)

@@ -30,9 +30,7 @@ def _slopes(near: Neighbourhoods, offsets: Floats) -> tuple[Floats, Floats]:
 
 
 def steered(near: Neighbourhoods) -> Floats:
-    """The offsets, up the slope, along the contour and out of the sphere; elsewhere as they are."""
-    if near.points.shape[1] != 3:
-        return near.offsets
+    """The offsets, up the slope, along the contour and out of the sphere."""
     u, v = tangent = np.einsum("adj,idj->aij", tangent_frames(near.points), near.offsets)
     slopes, explained = _slopes(near, tangent)
     angles, stretch = np.arctan2(slopes[1], slopes[0]), np.exp(explained / 2)
