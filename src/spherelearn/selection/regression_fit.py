@@ -37,6 +37,15 @@ _NEARLY_EXACT = 0.02
 _NEGLIGIBLE_SHARE = 0.002
 
 
+def _ladder(index: ValueIndex, scales: Scales) -> Floats:
+    """The classifier's span, with fewer rungs on the circle and sphere, which loses nothing."""
+    kappas = choose_ladder(index.smoother, scales)
+    if index.smoother.dimension > 3:
+        return kappas
+    octaves = np.arange(0, max(np.log2(kappas[-1] / kappas[0]), 3) + 1, 3)
+    return np.asarray(kappas[0] * 2.0**octaves)
+
+
 class _HeldOutHeights:
     """The targets' sums at every level. The parameters are the log alphas, then the log gain."""
 
@@ -176,7 +185,7 @@ def fit_regression(
     few, row = sample.targets.at_most(_MOST_TARGETS), 1 / float(sample.counts.sum())
     assert isinstance(few, Measurements)
     targets = replace(few, weights=in_rows(few, sample), values=index.standardise(few.values))
-    ladder = _HeldOutHeights(index, targets, choose_ladder(index.smoother, scales), row)
+    ladder = _HeldOutHeights(index, targets, _ladder(index, scales), row)
     prepare = partial(_HeldOutKriging, index, targets, scales, row)
     with single_threaded_blas():
         best, covariance = _descend(ladder, None, targets), None
