@@ -50,6 +50,8 @@ from .models.kernel_density import KernelDensity as KernelDensity
 from .models.mixture import Mixture as Mixture
 from .models.multiscale import MultiscaleClassifier as MultiscaleClassifier
 from .models.multiscale_regressor import MultiscaleRegressor as MultiscaleRegressor
+from .models.tabular.classifier import TableClassifier as TableClassifier
+from .models.tabular.regressor import TableRegressor as TableRegressor
 from .tables.reader import Table as Table
 from .tables.reader import read_table as read_table
 

@@ -136,6 +136,8 @@ _ENTRIES = (
         "MultiscaleRegressor",
         classifies=False,
     ),
+    Entry("table", "adds other columns by boosted trees", "TableClassifier", classifies=False),
+    Entry("table regressor", "does so for a number", "TableRegressor", classifies=False),
     Entry("density", "spreads each row into a small hill", "KernelDensity", classifies=False),
     Entry("mixture", "finds sets among rows that have no labels", "Mixture", classifies=False),
 )

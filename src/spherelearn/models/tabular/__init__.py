@@ -1,0 +1,1 @@
+"""Models of a whole table: boosted trees that start from what the directions say."""

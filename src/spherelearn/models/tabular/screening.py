@@ -1,0 +1,67 @@
+"""Columns that should not be predictors: identifiers, and those that give the answer away."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.tree import DecisionTreeRegressor
+
+from spherelearn.models.tabular.columns import as_categories, as_numbers, holds_numbers
+from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.streams import own_stream
+from spherelearn.samples.thresholds import FEWEST, NEGLIGIBLE
+
+_MOST_ROWS, _MOST_LEAVES = 10_000, 200
+# The share of the baseline's error that a column may leave, and still give the answer away.
+_LEFT_OVER = 0.02
+
+
+def _is_identifier(column: Any) -> bool:
+    present = column.dropna()
+    if len(present) < FEWEST or present.nunique() < (1 - NEGLIGIBLE) * len(present):
+        return False
+    if not holds_numbers(present):
+        return True
+    numbers = as_numbers(present)
+    if present.dtype.kind in "Mm" or (numbers != np.rint(numbers)).any():
+        return False
+    is_dense = np.ptp(numbers) < 2 * len(numbers)
+    return bool(is_dense or (np.diff(numbers) > 0).all())
+
+
+def identifiers(frame: Any) -> list[Any]:
+    """The columns that name rows: text that hardly repeats, or whole numbers that count them."""
+    return [name for name, column in frame.items() if _is_identifier(column)]
+
+
+def _guesses(column: Any, y: Floats, classifies: bool) -> Floats:
+    """The odd rows' y, learnt from this column of the even rows."""
+    if holds_numbers(column):
+        ranks = pd.Series(as_numbers(column)).rank().fillna(0).to_numpy()[:, None]
+        tree = DecisionTreeRegressor(max_leaf_nodes=_MOST_LEAVES).fit(ranks[::2], y[::2])
+        cells = tree.apply(ranks)
+    else:
+        cells = as_categories(column)[0]
+    taught = pd.DataFrame({"cell": cells[::2], "y": y[::2]})
+    if classifies:
+        answers = taught.value_counts().reset_index().groupby("cell")["y"].first()
+    else:
+        answers = taught.groupby("cell")["y"].mean()
+    return np.asarray(answers.reindex(cells[1::2]).fillna(np.median(y)))
+
+
+def giveaways(frame: Any, y: ArrayLike, classifies: bool = True) -> list[Any]:
+    """The columns that each alone predict held-out classes, or values, almost without error."""
+    rows = own_stream("giveaways").permutation(len(frame))[:_MOST_ROWS]
+    given = np.asarray(y)[rows]
+    answers = (pd.factorize(given)[0] if classifies else given).astype(np.float64)
+    if len(rows) < 2 * FEWEST:
+        return []
+
+    def error(column: Any) -> float:
+        misses = _guesses(column, answers, classifies) - answers[1::2]
+        return float(np.mean(misses != 0 if classifies else misses**2))
+
+    limit = _LEFT_OVER * error(pd.Series(["same"] * len(rows)))
+    return [name for name, column in frame.iloc[rows].items() if error(column) < limit]
