@@ -71,7 +71,7 @@ def _with_unit_vectors(data):
         values = X[list(columns)].to_numpy().T
         vectors = sl.from_angles(*values, period) if period else sl.from_latlon(*values)
         X[[f"{columns[0]}_{axis}" for axis in range(vectors.shape[1])]] = vectors
-    return X.astype({name: "category" for name in X.select_dtypes(exclude="number")})
+    return X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
 
 
 def _inner_folds(data):

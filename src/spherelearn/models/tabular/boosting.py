@@ -17,7 +17,7 @@ from spherelearn.runtime.threads import thread_count
 
 _MOST_ROUNDS, _PATIENCE, _ROUNDS_A_LOOK = 1500, 30, 5
 _LEAST_GAIN = 1e-4
-_MOST_LINEAR_ROWS = 30_000
+_MOST_LINEAR_ROWS, _FEWEST_ROWS_FOR_THREADS = 30_000, 20_000
 # Both in rows.
 _RIDGE, _PULL_TO_TRUST = 5.0, 0.5
 
@@ -153,7 +153,7 @@ def _settings(rows: int, n_jobs: int | None) -> dict[str, Any]:
         "force_col_wise": True,
         "deterministic": True,
         "feature_pre_filter": False,
-        "num_threads": thread_count(n_jobs),
+        "num_threads": thread_count(n_jobs) if rows > _FEWEST_ROWS_FOR_THREADS else 1,
         "verbose": -1,
     }
 
@@ -176,29 +176,30 @@ def boost(
         )
         boosters.append(lightgbm.Booster(own, rows))
     scores = [start.at(fold.held.inputs) for start, fold in zip(starts, folds, strict=True)]
+    weights = np.concatenate([fold.held.weights for fold in folds])
     least, best_rounds, best_scores = np.inf, 0, []
     looks = range(0, _MOST_ROUNDS + 1, _ROUNDS_A_LOOK)
     for rounds in track(looks, "Growing trees", len(looks)):
         losses = [loss.each(s, fold.held.outcomes) for s, fold in zip(scores, folds, strict=True)]
-        total = sum(each @ fold.held.weights for each, fold in zip(losses, folds, strict=True))
+        total = float(np.concatenate(losses) @ weights)
         if total < least * (1 - _LEAST_GAIN):
             least, best_rounds, best_scores = total, rounds, [held.copy() for held in scores]
         if rounds >= min(best_rounds + _PATIENCE, _MOST_ROUNDS):
             break
         for booster, fold, held in zip(boosters, folds, scores, strict=True):
-            held += _grow(booster, fold.held.inputs.features, n_jobs).reshape(held.shape)
+            held += _grow(booster, fold.held.inputs.features).reshape(held.shape)
     trees = [each.model_to_string(best_rounds) if best_rounds else "" for each in boosters]
     return list(map(Member, starts, trees, best_scores))
 
 
-def _grow(booster: Any, features: Floats, n_jobs: int | None) -> Floats:
+def _grow(booster: Any, features: Floats) -> Floats:
     """Add a few rounds, and return what they add to the scores of these rows."""
     first = booster.current_iteration()
     for _ in range(_ROUNDS_A_LOOK):
         booster.update()
     if booster.current_iteration() == first:  # No split was left to make.
         return np.zeros(len(features) * booster.num_model_per_iteration())
-    threads = thread_count(n_jobs)
+    threads = booster.params["num_threads"]
     return np.asarray(booster.predict(features, first, raw_score=True, num_threads=threads))
 
 

@@ -133,7 +133,7 @@ class TableClassifier(ClassifierMixin, TableModel):
             self, directions, self.classes_[checked.labels], checked.weights, groups
         )
         labels = checked.labels[rows.labels]
-        outcomes = (np.cumsum(self._is_present) - 1.0)[labels]
+        outcomes = (np.cumsum(self._is_present) - 1).astype(np.float64)[labels]
         fit_table(self, replace(rows, labels=labels), outcomes, others.iloc[rows.labels])
         return self
 

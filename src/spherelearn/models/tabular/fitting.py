@@ -61,9 +61,12 @@ class _Training:
         """At each point, from the taught rows outside its own inner fold."""
         model, taught = self.model, np.flatnonzero(plan >= 0)
         sources = replace(self.rows.take(taught), groups=plan[taught])
-        groups = np.where(own_folds < 0, plan.max() + 1, own_folds)
-        targets = Rows(points, np.zeros_like(groups), np.ones(len(groups)), groups)
-        scores = model.scores_leaving_out(sources, self.outcomes[taught], targets)
+        targets = Rows(points, np.zeros_like(own_folds), np.ones(len(points)), own_folds)
+        scores = np.empty((len(points), model.loss.outputs))
+        for chosen, asked in ((own_folds >= 0, targets), (own_folds < 0, targets.ungrouped())):
+            if chosen.any():
+                some = asked.take(np.flatnonzero(chosen))
+                scores[chosen] = model.scores_leaving_out(sources, self.outcomes[taught], some)
         stretched, members, parts = model.stretched(points), [], []
         for fold in np.unique(own_folds):
             members.append(np.flatnonzero(own_folds == fold))
@@ -119,7 +122,7 @@ class _Training:
             shuffled = table.copy()
             shuffled[:, place] = self.table[donors, place]
             totals.append(total(shuffled, points, own))
-        return np.array(totals) - total(table, points, own)
+        return np.asarray(np.array(totals) - total(table, points, own))
 
 
 def _linear_places(model: TableModel, table: Floats, rows: Rows) -> Integers:

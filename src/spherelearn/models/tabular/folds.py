@@ -9,8 +9,8 @@ from spherelearn.runtime.arrays import Integers
 from spherelearn.runtime.streams import own_stream
 from spherelearn.samples.holding_out import join_groups
 from spherelearn.samples.independence import Independence, Independent, Observations
-from spherelearn.samples.locations import first_rows, join, pair_numbers, ranks_of
-from spherelearn.samples.thresholds import FEWEST
+from spherelearn.samples.locations import first_rows, pair_numbers, ranks_of
+from spherelearn.samples.thresholds import FEWEST, MANY_NODES
 
 # One is held out, and the others predict each other.
 _FEWEST_OBSERVATIONS = 3
@@ -42,14 +42,16 @@ def table_observations(
     if found.index.max() + 1 < _FEWEST_OBSERVATIONS:
         found = replace(found, kind="rows", copies=1.0, sets=None)
     numbers, independence = ranks_of(found.index), found.independence()
-    # On a grid, only the other columns show which of a node's rows are the copies. A table with
-    # few possible rows repeats them by chance.
-    n_distinct = int(distinct.max()) + 1
-    if independent == "auto" and found.by_row and len(numbers) / FEWEST < n_distinct < len(numbers):
-        tied = numbers[first_rows(distinct, n_distinct)][distinct]
-        joined = join(int(numbers.max()) + 1, numbers, tied)[numbers]
-        if (count := int(joined.max()) + 1) >= _FEWEST_OBSERVATIONS:
-            return joined, replace(independence, observations=min(count, found.count))
+    if independent != "auto" or not found.by_row:
+        return numbers, independence
+    # On a grid, only the other columns show which of a node's rows are the copies. But a table
+    # with few possible rows repeats them by chance.
+    n_distinct, rows = int(distinct.max()) + 1, len(distinct)
+    if found.copies > 1 and n_distinct > rows * (1 + 1 / found.copies) / 2:
+        if found.locations.count >= MANY_NODES:  # The copies differ, so whole nodes must leave.
+            return found.locations.index, replace(found, kind="locations").independence()
+    elif max(rows / FEWEST, FEWEST) < n_distinct < rows:
+        return distinct, replace(independence, observations=n_distinct)
     return numbers, independence
 
 

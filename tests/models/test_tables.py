@@ -1,0 +1,182 @@
+import copy
+import pickle
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import log_loss
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import spherelearn as sl
+from spherelearn.models.tabular.forest import Forest
+from spherelearn.models.tabular.screening import giveaways, identifiers
+
+
+def survey(n, seed=0):
+    """The value depends on the place, the depth and the rock, and the class on the value."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"lat": rng.uniform(-40, 40, n), "lon": rng.uniform(-40, 40, n)})
+    X["depth"], X["noise"] = rng.normal(size=(2, n))
+    X["rock"] = rng.choice(["chalk", "basalt", "slate"], n)
+    value = 2 * np.sin(X.lat / 12) + 1.5 * X.depth + 2 * (X.rock == "slate")
+    value = value.to_numpy() + rng.normal(0, 0.5, n)
+    X.loc[rng.random(n) < 0.05, ["depth", "rock"]] = np.nan
+    X["name"], X["empty"] = [f"{seed}-{row}" for row in range(n)], np.nan
+    return X, np.array(["low", "middle", "high"])[np.digitize(value, [-0.5, 2])], value
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    X, y, _ = survey(600)
+    return sl.TableClassifier(coordinates="latlon", n_jobs=1).fit(X, y)
+
+
+@pytest.fixture(scope="module")
+def regressor():
+    X, _, value = survey(600)
+    return sl.TableRegressor(coordinates="latlon", n_jobs=1).fit(X, value)
+
+
+@pytest.fixture(params=["classifier", "regressor"])
+def model(request):
+    return request.getfixturevalue(request.param)
+
+
+def answers(model, X):
+    return getattr(model, "predict_proba", model.predict)(X)
+
+
+@pytest.fixture
+def one_member(monkeypatch):
+    """The path of a large table, which is also the quickest."""
+    monkeypatch.setattr("spherelearn.models.tabular.folds._ROWS_OF_ALL_MEMBERS", 1)
+
+
+@parametrize_with_checks(
+    [kind(coordinates="angle", n_jobs=1) for kind in (sl.TableClassifier, sl.TableRegressor)]
+)
+def test_common_checks(estimator, check, one_member):
+    check(estimator)
+
+
+def test_other_columns_help_and_the_stated_loss_is_that_of_fresh_rows(model):
+    X, y, value = survey(2000, seed=1)
+    found = answers(model, X)
+    loss = log_loss(y, found) if found.ndim == 2 else np.mean((found - value) ** 2)
+    assert loss < 0.6 * model.held_out_.direction_loss
+    assert 0.7 < loss / model.held_out_.loss < 1.15
+    shares = model.contributions_
+    assert min(shares["lat, lon"], shares["depth"], shares["rock"]) > 0.05 > shares["noise"]
+    assert shares["name"] == shares["empty"] == 0
+
+
+@pytest.mark.parametrize("kind", ["rows", "copies", "copies on a grid", "tracks", "groups"])
+def test_labels_of_pure_noise_teach_nothing(rng, kind):
+    each = {"rows": 1, "tracks": 12}.get(kind, 3)
+
+    def draw(count):
+        X = np.repeat(rng.uniform(-40, 40, (count, 4)), each, axis=0)
+        if kind == "tracks":
+            X += np.tile(np.arange(each), count)[:, None] * 0.1 + rng.normal(0, 0.01, X.shape)
+        elif kind == "copies on a grid":
+            X[:, :2] = (X[:, :2] / 10).round() * 10
+        elif kind == "groups":
+            X[:, :2] = rng.uniform(-40, 40, (len(X), 2))
+        order = np.arange(len(X)) if kind == "tracks" else rng.permutation(len(X))
+        return X[order], np.repeat(rng.integers(2, size=count), each)[order], order // each
+
+    X, y, groups = draw(1500 // each)
+    model = sl.TableClassifier(coordinates="latlon", n_jobs=1)
+    model.fit(X, y, groups=groups if kind == "groups" else None)
+    # Over fresh labels of pure noise, this is the expected log-loss.
+    expected = -model.predict_log_proba(draw(300)[0]).mean()
+    assert expected < 1.01 * -np.log([y.mean(), 1 - y.mean()]).mean()
+    assert model.held_out_.loss > 0.98 * model.held_out_.baseline_loss
+
+
+def test_the_forest_agrees_with_lightgbm(rng):
+    import lightgbm
+
+    X = np.column_stack([rng.normal(size=(900, 2)), rng.integers(70, size=900)])
+    y = (X[:, 0] > 0) + (X[:, 2] % 3 == 0).astype(int)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    settings = {"objective": "multiclass", "num_class": 4, "min_data_per_group": 2, "verbose": -1}
+    rows = lightgbm.Dataset(X, y, categorical_feature=[2])
+    booster = lightgbm.train(settings | {"num_threads": 1, "cat_smooth": 1}, rows, 5)
+    forest = Forest.read([booster.model_to_string()] * 2, 4, 0.5)
+    forest.check(3, 4)
+    assert len(forest.sets)
+    assert_allclose(forest.totals(X, 4, 1), booster.predict(X, raw_score=True), atol=1e-12)
+
+
+def test_a_saved_model_answers_alike_without_lightgbm(model, tmp_path, monkeypatch):
+    X, y, _ = survey(50, seed=2)
+    sl.save(model, tmp_path / "table.model")
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    for again in (sl.load(tmp_path / "table.model"), pickle.loads(pickle.dumps(model))):
+        assert_allclose(answers(again, X), answers(model, X), atol=1e-5)
+        assert again.contributions_ == model.contributions_
+    with pytest.raises(ImportError, match="pip install lightgbm"):
+        sl.TableClassifier(coordinates="latlon").fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [(0, 999), (0, -1), (1, 0), (2, 10**8), (3, -(10**8)), (4, 10**6)]
+)
+def test_damaged_trees_are_refused(classifier, tmp_path, field, value):
+    model, nodes = copy.copy(classifier), classifier.forest_.nodes.copy()
+    nodes[0, field] = value
+    model.forest_ = replace(model.forest_, nodes=nodes)
+    sl.save(model, tmp_path / "table.model")
+    with pytest.raises(ValueError, match=r"damaged.*forest_"):
+        sl.load(tmp_path / "table.model")
+
+
+def test_an_unseen_category_is_a_gap_and_text_in_numbers_is_refused(model):
+    X = survey(20, seed=3)[0]
+    unseen, gap = (answers(model, X.assign(rock=rock, empty=1)) for rock in ("granite", None))
+    assert_array_equal(unseen, gap)
+    with pytest.raises(ValueError, match="'depth' must hold numbers"):
+        model.predict(X.assign(depth="deep"))
+    with pytest.raises(ValueError, match="rock"):
+        model.predict(X.drop(columns="rock"))
+
+
+def test_holding_the_other_columns_gives_a_model_of_the_directions(model):
+    X, held = survey(20, seed=3)[0], model.holding({"depth": "1.5", "rock": "slate"})
+    same = X.assign(depth=1.5, rock="slate", noise=model.typical_values_["noise"])
+    assert_allclose(answers(held, X[["lat", "lon"]]), answers(model, same))
+    with pytest.raises(ValueError, match="common categories of 'rock'"):
+        model.holding({"rock": "granite"})
+
+
+def test_priors_weights_and_named_directions(one_member):
+    X, y, _ = survey(200)
+    plain = sl.TableClassifier(coordinates="latlon").fit(X[:150], y[:150])
+    moved = X[[*X.columns[2:], "lon", "lat"]]
+    model = sl.TableClassifier("equal", coordinates="latlon", direction_columns=["lat", "lon"])
+    model.fit(moved, y, sample_weight=np.arange(200) < 150)
+    expected = plain.predict_proba(X) / plain.priors_
+    assert_allclose(model.predict_proba(moved), expected / expected.sum(axis=1)[:, None], atol=1e-4)
+
+
+def test_several_directions_one_of_them_an_axis(rng, one_member, tmp_path):
+    X = np.c_[rng.uniform(0, 360, 400), rng.uniform(0, 24, 400), rng.normal(size=400)]
+    y = np.cos(np.radians(2 * X[:, 0])) + X[:, 2] > 0
+    model = sl.TableClassifier(coordinates=["angle"] * 2, period=[360, 24], axial=[True, False])
+    sl.save(model.fit(X, y), tmp_path / "table.model")
+    turned = sl.load(tmp_path / "table.model").predict_proba(X + np.array([180, 24, 0]))
+    assert_allclose(turned, model.predict_proba(X), atol=1e-4)
+    assert model.contributions_["x0"] > 0.1 > model.contributions_["x1"]
+
+
+def test_identifiers_and_giveaways_are_found(rng):
+    X, y, value = survey(500)
+    X = X.assign(row=rng.permutation(500), people=rng.integers(10**6, size=500), twice=2 * value)
+    X["code"] = [label.upper() for label in y]
+    assert identifiers(X) == ["name", "row"]
+    assert giveaways(X.drop(columns="twice"), y) == ["code"]
+    assert giveaways(X, value, classifies=False) == ["twice"]
