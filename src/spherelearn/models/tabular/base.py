@@ -114,7 +114,7 @@ class TableModel(DirectionalEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.string = True  # Gaps are not declared, since a direction may have none.
         return tags
 
     @property
