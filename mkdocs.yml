@@ -29,6 +29,7 @@ nav:
       - commands.md
       - comparing.md
       - parametric.md
+      - numbers.md
       - sets.md
       - tests.md
       - pictures.md

@@ -220,6 +220,17 @@ def test_intervals_stop_at_a_cap(rng):
     assert 0.93 < coverage(interval, values[2000:]) < 0.97
 
 
+def test_several_directions_each_get_their_own_width(rng, tmp_path):
+    angles = rng.uniform(0, 360, (1600, 3))
+    truth = np.sin(np.radians(4 * angles[:, 0])) * np.cos(np.radians(angles[:, 1]))
+    values = rng.normal(truth, 0.1)
+    model = sl.MultiscaleRegressor(coordinates=3 * ["angle"]).fit(angles[:800], values[:800])
+    sl.save(model, tmp_path / "model")
+    interval = sl.load(tmp_path / "model").predict_interval(angles[800:])
+    assert np.mean((interval.value - truth[800:]) ** 2) < 0.01
+    assert 0.92 < coverage(interval, values[800:]) < 0.98
+
+
 def test_equal_values_are_returned(rng):
     points = referee.clustered(rng, 600, 3)
     interval = sl.MultiscaleRegressor().fit(points, np.full(600, 0.1)).predict_interval(-points)

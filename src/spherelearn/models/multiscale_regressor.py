@@ -5,7 +5,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spherelearn.geometry.coordinates import Coordinates
+from spherelearn.geometry.directions import EachAxial, EachCoordinates, EachPeriod
+from spherelearn.geometry.product import Product
 from spherelearn.models.base import KernelWidth, all_or_nothing, require_range, require_shape
 from spherelearn.models.holding_rows import HoldsRows
 from spherelearn.models.kappa_setting import require_kappas
@@ -42,11 +43,11 @@ class MultiscaleRegressor(HoldsRows, DirectionalRegressor):
 
     Parameters
     ----------
-    coordinates : str
-        How a row of `X` gives a direction, as for `KernelDensity`.
-    period : float
+    coordinates : str or list
+        How a row of `X` gives a direction, as for `KernelDensity`; a list, for several directions.
+    period : float or list
         A full turn, for ``coordinates="angle"``.
-    axial : bool
+    axial : bool or list
         Whether x and -x are the same observation.
     independent : "auto", "rows" or "locations"
         Which rows count as one observation, and so are held out together.
@@ -85,6 +86,7 @@ class MultiscaleRegressor(HoldsRows, DirectionalRegressor):
         records={
             "rows_": StoredValues,
             "independent_": Independence,
+            "product_": Product,
             "heights_": Heights,
             "covariance_": Covariance,
             "spread_": Spread,
@@ -97,9 +99,9 @@ class MultiscaleRegressor(HoldsRows, DirectionalRegressor):
     def __init__(
         self,
         *,
-        coordinates: Coordinates = "unit",
-        period: float = 360,
-        axial: bool = False,
+        coordinates: EachCoordinates = "unit",
+        period: EachPeriod = 360,
+        axial: EachAxial = False,
         independent: Independent = "auto",
         tol: float = 1e-6,
         n_jobs: int | None = None,
@@ -136,7 +138,8 @@ class MultiscaleRegressor(HoldsRows, DirectionalRegressor):
         """
         self._check_settings()
         rows = self._training_data(X, y, sample_weight, groups)
-        sample = hold_out_values(rows, self.is_axial, self.independent)
+        rows, joint, _ = self._fit_directions(rows, "values", rows.values)
+        sample = hold_out_values(rows, self.is_axial, self.independent, joint)
         if not sample.can_leave_out:
             raise ValueError(
                 "The rows are one sample at one location, so they cannot show how the value "
@@ -167,9 +170,10 @@ class MultiscaleRegressor(HoldsRows, DirectionalRegressor):
         return Regression(self.heights_, self.covariance_, self.spread_, self.revisits_)
 
     def values_at(self, points: Floats) -> Floats:
-        return self._rule().values(self._value_index(), points)
+        return self._rule().values(self._value_index(), self._stretched(points))
 
     def values_leaving_out(self, sources: Measurements, targets: Measurements) -> Floats:
+        sources, targets = self._stretched_rows(sources), self._stretched_rows(targets)
         index = self._value_index()
         pairs = zip(vars(index.measured).values(), vars(sources).values(), strict=True)
         if not all(np.array_equal(ours, theirs) for ours, theirs in pairs):
@@ -177,18 +181,18 @@ class MultiscaleRegressor(HoldsRows, DirectionalRegressor):
         return self._rule().values(index, targets.points, targets.groups)
 
     def interval_at(self, points: Floats, level: float) -> PredictionInterval:
-        return PredictionInterval(*self._rule().intervals(self._value_index(), points, level))
+        columns = self._rule().intervals(self._value_index(), self._stretched(points), level)
+        return PredictionInterval(*columns)
 
     def example_rows(self, count: int, rng: np.random.Generator) -> ExampleValues:
-        return self.rows_.examples(count, rng)
+        return self._unstretched(self.rows_.examples(count, rng))
 
     def kernel_widths(self) -> list[KernelWidth]:
         levels = zip(self.heights_.kappas.tolist(), self.importances_.tolist(), strict=True)
         return [KernelWidth(kappa, importance=share) for kappa, share in levels]
 
     def check_state(self) -> None:
-        self._check_settings()
-        self.rows_.check(self.dimension_, 1, self._sum_settings())
+        self._check_rows(1)
         heights, spread, levels = self.heights_, self.spread_, max(np.size(self.importances_), 1)
         require_shape("importances_", self.importances_, levels)
         require_shape("heights_", heights.alphas, levels)

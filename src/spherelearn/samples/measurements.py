@@ -10,6 +10,7 @@ from spherelearn.samples.holding_out import HeldOutSample, hold_out_as_found, jo
 from spherelearn.samples.independence import Independent, Observations, find_observations
 from spherelearn.samples.locations import pair_numbers
 from spherelearn.samples.rows import Rows
+from spherelearn.samples.several import with_links
 
 _BANDS = 4
 
@@ -50,8 +51,8 @@ def bands_of(values: Floats) -> Integers:
     return ranks * min(_BANDS, len(distinct)) // len(distinct)
 
 
-def _observations(rows: Rows, axial: bool, independent: Independent) -> Observations:
-    """The labels are the ranks of the values."""
+def observations_of_ranks(rows: Rows, axial: bool, independent: Independent) -> Observations:
+    """`find_observations` for rows whose labels are the ranks of their values."""
     bands = bands_of(rows.labels.astype(np.float64))
     found = find_observations(rows.points, bands, rows.weights, axial, independent)
     if found.kind == "grid":
@@ -61,17 +62,26 @@ def _observations(rows: Rows, axial: bool, independent: Independent) -> Observat
     return replace(found, labels=rows.labels)
 
 
+_observations = observations_of_ranks
+
+
 def hold_out_values(
-    rows: Measurements, axial: bool, independent: Independent = "auto"
+    rows: Measurements,
+    axial: bool,
+    independent: Independent = "auto",
+    joint: Observations | None = None,
 ) -> HeldOutValues:
-    """Decide what leaves with each row. Weights are positive, and the groups are the user's."""
+    """Decide what leaves with each row. Weights are positive, and the groups are the user's.
+
+    With several directions in a row, `joint` is what was found before they were stretched.
+    """
     distinct, ranks = np.unique(rows.values, return_inverse=True)
     ranked = Rows(rows.points, ranks, rows.weights, rows.groups)
-    found = _observations(ranked, axial, independent)
+    found = with_links(observations_of_ranks(ranked, axial, independent), joint)
     held, cells = hold_out_as_found(ranked, found), found.cells
     if rows.groups is not None:
         cells = pair_numbers(cells, join_groups(rows.groups, found))
-    elif found.kind == "tracks":  # No other kind of observation divides a location.
+    elif found.sets is not None:  # They may divide a location.
         cells = pair_numbers(cells, found.index)
     parts = {"sources": held.sources, "targets": held.targets}
     valued = {name: Measurements.of(part, distinct[part.labels]) for name, part in parts.items()}

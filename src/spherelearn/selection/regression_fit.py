@@ -22,6 +22,8 @@ from spherelearn.smoothing.value_index import ValueIndex
 from spherelearn.summation import Block
 
 _MOST_TARGETS = 32_768
+# Beyond the sphere, every target is compared with every row.
+_MOST_PAIRS, _FEWEST_TARGETS = 4 * 10**8, 4096
 _SMALLEST_ALPHA_IN_ROWS = 1e-3
 # The penalty on the heights, in log alpha relative to one row (for the widest level, to its mean
 # sum). Unless the data show otherwise, the widest level is trusted and the narrower ones are not.
@@ -182,7 +184,10 @@ def fit_regression(
     index: ValueIndex, sample: HeldOutValues, scales: Scales
 ) -> tuple[Regression, Floats]:
     """The fitted rule, and the share of the heights that each of its levels supplies."""
-    few, row = sample.targets.at_most(_MOST_TARGETS), 1 / float(sample.counts.sum())
+    most = _MOST_TARGETS
+    if index.smoother.sums.is_dense:
+        most = min(max(_MOST_PAIRS // len(sample.counts), _FEWEST_TARGETS), most)
+    few, row = sample.targets.at_most(most), 1 / float(sample.counts.sum())
     assert isinstance(few, Measurements)
     targets = replace(few, weights=in_rows(few, sample), values=index.standardise(few.values))
     ladder = _HeldOutHeights(index, targets, _ladder(index, scales), row)
