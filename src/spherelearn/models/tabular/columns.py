@@ -45,7 +45,12 @@ def as_numbers(column: Any) -> Floats:
         numbers = pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"The column {column.name!r} must hold numbers: {error}") from None
-    return np.asarray(numbers.clip(-_LARGEST, _LARGEST))
+    return np.asarray(numbers)
+
+
+def _tamed(numbers: Floats) -> Floats:
+    """An infinity, such as the log of zero, is just the most extreme value."""
+    return numbers.clip(-_LARGEST, _LARGEST)
 
 
 def as_categories(column: Any) -> tuple[Integers, list[str]]:
@@ -95,7 +100,7 @@ class ColumnCoding:
                 categories.append(_common_categories(column, observations))
             else:
                 categories.append(None)
-                quantiles[place] = np.nanquantile(numbers, _SHARES, method="nearest")
+                quantiles[place] = np.nanquantile(_tamed(numbers), _SHARES, method="nearest")
         return cls(categories, quantiles)
 
     @property
@@ -121,7 +126,7 @@ class ColumnCoding:
             zip(self.categories, frame.items(), strict=True)
         ):
             if known is None:
-                table[:, place] = as_numbers(column)
+                table[:, place] = _tamed(as_numbers(column))
             else:
                 codes, texts = as_categories(column)
                 numbers = np.append(pd.Index(known, dtype=object).get_indexer(texts), -1)
