@@ -148,6 +148,12 @@ def test_dependent_rows_do_not_leak(kind):
     assert choice.error > 0.25
 
 
+def test_angles_that_repeat_by_accident_are_separate_observations():
+    X, y = labelled(800, np.random.default_rng(11))
+    X[:, 0] = np.random.default_rng(12).choice(X[:, 0], 800)
+    assert sl.KernelClassifier(coordinates=TWO).fit(X, y).independent_.kind == "rows"
+
+
 def test_compare_and_auto_try_the_models_that_take_several():
     X, y = labelled(400, np.random.default_rng(8))
     comparison = sl.compare(X, y, coordinates=TWO, period=[360, 360], folds=2)

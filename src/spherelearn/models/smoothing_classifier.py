@@ -11,7 +11,6 @@ from spherelearn.geometry.coordinates import from_points
 from spherelearn.models.base import (
     Batch,
     DirectionalClassifier,
-    ProbabilityInterval,
     all_or_nothing,
     require_shape,
 )
@@ -21,7 +20,7 @@ from spherelearn.models.kernel_density import KernelDensity
 from spherelearn.models.probing import rows_of
 from spherelearn.models.schema import SavedState, Schema
 from spherelearn.models.stored_rows import Selection, training_rows
-from spherelearn.runtime.arrays import Floats, Integers, Seed
+from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.rows import Rows
 from spherelearn.smoothing.counting import observation_counts
 from spherelearn.smoothing.smoother import Smoother
@@ -106,13 +105,6 @@ class SmoothingClassifier(SummarisesRows, DirectionalClassifier):
     def proba_leaving_out(self, sources: Rows, targets: Rows) -> Floats | None:
         smoother = self.rows_.smoother_over(self._stretched_rows(sources), self._sum_settings())
         return self._proba_over(smoother, self._stretched(targets.points), targets.groups)
-
-    def predict_interval(
-        self, X: ArrayLike, level: float = 0.95, rng: Seed = 0
-    ) -> ProbabilityInterval:
-        """Class probabilities with standard errors and intervals, for one direction in a row."""
-        self._require_one_direction("predict_interval")
-        return super().predict_interval(X, level, rng)
 
     def class_densities(self) -> dict[int, KernelDensity]:
         self._require_one_direction("Drawing the density of each class")

@@ -12,7 +12,7 @@ from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.holding_out import join_groups
 from spherelearn.samples.independence import Independent, Kind, Observations, find_observations
 from spherelearn.samples.rows import Rows
-from spherelearn.samples.thresholds import FEWEST, MOST_COPIES, NEGLIGIBLE
+from spherelearn.samples.thresholds import FEWEST, MOST_COPIES, NEGLIGIBLE, SHORT
 
 
 def find_in_product(
@@ -24,8 +24,8 @@ def find_in_product(
     if independent != "auto" or len(product.used) == 1:
         return joint
     parts, outcomes = product.split(rows.points), rows.labels if values is None else values
-    alone = [find_observations(parts[j], *settings, product.axial[j]) for j in product.used]
-    linked = [found for found in alone if _links_rows(found, outcomes)]
+    alone = {j: find_observations(parts[j], *settings, product.axial[j]) for j in product.used}
+    linked = [alone[j] for j in alone if _links_rows(alone[j], outcomes, product.dimensions[j])]
     return with_links(joint, min(linked, key=lambda found: found.count, default=None))
 
 
@@ -37,15 +37,18 @@ def with_links(found: Observations, other: Observations | None) -> Observations:
     return replace(found, kind=kind, sets=join_groups(other.index, found))
 
 
-def _links_rows(found: Observations, outcomes: Floats | Integers) -> bool:
+def _links_rows(found: Observations, outcomes: Floats | Integers, dimension: int) -> bool:
     """Rows that share one direction are usually separate observations, as at one hour of the day.
 
-    They are not if that direction is entered only a few times, or always with the same outcome.
+    They are not if they nearly always share their outcome, or if a place on the sphere is entered
+    only a few times. Angles repeat a few times by accident.
     """
     if found.kind != "locations":
         return found.kind in ("tracks", "near-copies")
     if found.count < FEWEST or found.count > (1 - NEGLIGIBLE) * len(outcomes):
         return False
     strays = np.count_nonzero(outcomes != outcomes[found.locations.first][found.index])
-    unusual = len(outcomes) - np.unique(outcomes, return_counts=True)[1].max()
-    return bool(len(outcomes) <= MOST_COPIES * found.count or strays < NEGLIGIBLE * unusual)
+    shares = np.unique(outcomes, return_counts=True)[1] / len(outcomes)
+    by_chance = (len(outcomes) - found.count) * (1 - shares @ shares)
+    is_rare = dimension > 2 and len(outcomes) <= MOST_COPIES * found.count
+    return bool(is_rare or strays < SHORT * by_chance)
