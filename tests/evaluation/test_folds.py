@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from spherelearn.evaluation import folds
 from spherelearn.evaluation.neighbours import poll_neighbours
 from spherelearn.evaluation.sample import Sample
-from spherelearn.evaluation.scoring import cross_validate, guess_majority
+from spherelearn.evaluation.scoring import cross_validate, guess_blindly
 from spherelearn.geometry.nearest import nearest_rows
 from tests.referee import uniform
 
@@ -83,7 +83,9 @@ def test_scores_match_scikit_learn_and_copies_do_not_shrink_their_errors(rng):
 
     def scores(copies):
         sample = sample_of(np.tile(points, (copies, 1)), np.tile(labels, copies))
-        return cross_validate(lambda _, at: at**2, sample, folds.stratified_folds(sample, 5, rng))
+        return cross_validate(
+            lambda _, at: at.points**2, sample, folds.stratified_folds(sample, 5, rng)
+        )
 
     measures, wrong = scores(1).measures, (points**2).argmax(axis=1) != labels
     assert measures["log_loss"] == pytest.approx(log_loss(labels, points**2))
@@ -95,7 +97,7 @@ def test_scores_match_scikit_learn_and_copies_do_not_shrink_their_errors(rng):
 
 def test_held_out_rows_follow_the_priors(rng):
     sample = sample_of(uniform(rng, 100), np.arange(100) < 10, priors=[0.3, 0.7])
-    scores = cross_validate(guess_majority, sample, folds.stratified_folds(sample, 5, rng))
+    scores = cross_validate(guess_blindly, sample, folds.stratified_folds(sample, 5, rng))
     assert scores.measures["error"] == pytest.approx(0.3)
 
 
@@ -114,7 +116,9 @@ def test_the_neighbours_baseline_is_as_good_as_a_tuned_scikit_learn_one(rng):
 
     points = uniform(rng, 3000)
     labels = rng.random(3000) < 0.5 + 0.45 * np.sin(6 * points[:, 0])
-    ours = poll_neighbours(sample_of(points[:1000], labels[:1000]), points[1000:])
+    ours = poll_neighbours(
+        sample_of(points[:1000], labels[:1000]), sample_of(points[1000:], labels[1000:])
+    )
     peers = [
         KNeighborsClassifier(k).fit(points[:1000], labels[:1000]).predict_proba(points[1000:])
         for k in (5, 15, 45, 135)

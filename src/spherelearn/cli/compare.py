@@ -13,46 +13,56 @@ from spherelearn.cli.options import (
     InputOptions,
     Json,
     Kappa,
-    Label,
+    OptionalLabel,
     Priors,
+    Value,
     input_options,
     parse_kappa,
     parse_priors,
+    target_column,
 )
 
 if TYPE_CHECKING:
     from spherelearn.evaluation.comparison import Comparison
+    from spherelearn.evaluation.targets import Target
     from spherelearn.tables.reader import Table
 
-# The heading and format of each column, where the table has it.
+# The heading and format of each column, where the table has it. Errors have no one format.
 _COLUMNS = {
-    "error": ("error", ".2%"),
+    "error": ("error", None),
     "log_loss": ("log-loss", ".4f"),
     "brier": ("Brier", ".4f"),
-    "error_at_known_locations": ("known places", ".2%"),
-    "error_in_spatial_blocks": ("spatial blocks", ".2%"),
+    "absolute_error": ("mean absolute error", None),
+    "error_at_known_locations": ("known places", None),
+    "error_in_spatial_blocks": ("spatial blocks", None),
     "seconds": ("s/fold", ".3f"),
 }
 
 
-def _cell(row: dict[str, float], column: str) -> str:
+def _cell(row: dict[str, float], column: str, target: "Target") -> str:
     values = [row[name] for name in (column, f"{column}_se") if name in row]
-    return " ± ".join(format(v, _COLUMNS[column][1]) for v in values if not math.isnan(v)) or "-"
+    form, known = _COLUMNS[column][1], [value for value in values if not math.isnan(value)]
+    return (
+        " ± ".join(format(v, form) if form else target.written(v, known[0]) for v in known) or "-"
+    )
 
 
 def _show(comparison: "Comparison", table: "Table") -> None:
-    result = comparison.to_dict()
-    columns = [column for column in _COLUMNS if column in result["models"]["majority"]]
+    result, target = comparison.to_dict(), comparison.target
+    columns = [column for column in _COLUMNS if column in result["models"][target.baseline]]
     print_table(
-        ["model", *(_COLUMNS[column][0] for column in columns)],
-        ([name, *(_cell(row, c) for c in columns)] for name, row in result["models"].items()),
+        ["model", *(target.error_phrase if c == "error" else _COLUMNS[c][0] for c in columns)],
+        (
+            [name, *(_cell(row, c, target) for c in columns)]
+            for name, row in result["models"].items()
+        ),
     )
     say()
     for sentence in filter(None, [result["reason"], *result["notes"]]):
         say(sentence)
     if comparison.models and len(bands := comparison.error_by_distance(comparison.best)) > 1:
         say(f"The error of {comparison.best} depends on how far a row is from the data:")
-        print_bands(bands, table.coordinates, table.period)
+        print_bands(bands, comparison.target, table)
 
 
 def _require_times(table: "Table", column: str) -> None:
@@ -69,8 +79,9 @@ def _require_times(table: "Table", column: str) -> None:
 @input_options()
 def command(
     data: Data,
-    label: Label,
     reading: InputOptions,
+    label: OptionalLabel = None,
+    value: Value = None,
     folds: Annotated[int, typer.Option(metavar="N", help="The number of folds.")] = 5,
     blocks: Annotated[
         int | None, typer.Option(metavar="N", help="Hold out whole regions, from N spatial blocks.")
@@ -94,19 +105,20 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Cross-validate every model that suits the data, and two baselines."""
+    target_column(label, value)
     if forward is not None and reading.group is not None:
         raise ValueError("--forward already keeps the rows of one time together. Drop --group.")
-    table = replace(reading, group=forward or reading.group).read(data, label=label)
+    table = replace(reading, group=forward or reading.group).read(data, label, value)
     assert table.y is not None
     if forward:
         _require_times(table, forward)
 
-    from spherelearn.evaluation.candidates import MODELS
     from spherelearn.evaluation.compare import compare
 
     comparison = compare(
         table.X,
         table.y,
+        target=table.target,
         **table.convention,
         sample_weight=table.weights,
         groups=None if forward else table.groups,
@@ -114,7 +126,7 @@ def command(
         independent=independent,
         blocks=blocks,
         folds=folds,
-        models=MODELS if models is None else [name.strip() for name in models.split(",")],
+        models=None if models is None else [name.strip() for name in models.split(",")],
         kappa=parse_kappa(kappa),
         priors=parse_priors(priors),
         max_rows=max_rows,

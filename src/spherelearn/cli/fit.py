@@ -1,7 +1,6 @@
 """``spherelearn fit``."""
 
 import math
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,12 +13,14 @@ from spherelearn.cli.options import (
     InputOptions,
     Json,
     Kappa,
-    Label,
+    OptionalLabel,
     Output,
     Priors,
+    Value,
     input_options,
     parse_kappa,
     parse_priors,
+    target_column,
 )
 from spherelearn.cli.partitions import (
     Memory,
@@ -32,6 +33,7 @@ from spherelearn.models.catalogue import MODELS
 
 if TYPE_CHECKING:
     from spherelearn.evaluation.choice import Choice
+    from spherelearn.tables.reader import Table
 
 _LEAST_IMPORTANCE_SHOWN = 0.01
 
@@ -45,21 +47,18 @@ def _print_summary(choice: "Choice", widths: list[dict[str, Any]]) -> None:
         say("Widths:")
         for width in shown:
             say(f"  {width_line(width)}")
-    error = "not known" if math.isnan(choice.error) else f"{choice.error:.2%}"
-    baseline = f"{choice.majority_error:.2%} for the majority rule"
-    say(f"Cross-validated error: {error}, against {baseline}.")
-    if choice.model.priors is not None:
+    target, written = choice.target, choice.target.written
+    error = "not known" if math.isnan(choice.error) else written(choice.error)
+    baseline = f"{written(choice.baseline_error)} for {target.baseline_phrase}"
+    say(f"Cross-validated {target.error_phrase}: {error}, against {baseline}.")
+    if choice.has_priors:
         say("Both are averages of the classes' own errors, weighted by their priors.")
     if choice.error_at_known_locations is not None:
-        say(f"At locations already in the data: {choice.error_at_known_locations:.2%}.")
-    print_bands(choice.error_by_distance, choice.model.coordinates, choice.model.period)
+        say(f"At locations already in the data: {written(choice.error_at_known_locations)}.")
+    print_bands(choice.error_by_distance, target, choice.model)
 
 
-def _fit_to_table(
-    data: Path, label: str, reading: InputOptions, settings: dict[str, Any]
-) -> tuple["Choice", int]:
-    table = reading.read(data, label=label)
-
+def _fit_to_table(table: "Table", settings: dict[str, Any]) -> tuple["Choice", int]:
     # Only now, so that a mistake in the input is reported without waiting for scikit-learn.
     from spherelearn.evaluation.choice import fit_model
     from spherelearn.tables.memory import remember
@@ -73,9 +72,10 @@ def _fit_to_table(
 @input_options()
 def command(
     data: Data,
-    label: Label,
     output: Output,
     reading: InputOptions,
+    label: OptionalLabel = None,
+    value: Value = None,
     model: Annotated[
         str,
         typer.Option(metavar="NAME", help=f"auto, or one of {', '.join(MODELS)}."),
@@ -88,13 +88,15 @@ def command(
     workers: Workers = None,
     memory: Memory = None,
 ) -> None:
-    """Fit a classifier, say how well it does, and save it."""
+    """Fit a model of a label or a value, say how well it does, and save it."""
     from spherelearn.io.atomic import check_model_destination, check_writable
 
-    check_writable(output, data, label)
+    column = target_column(label, value)
+    check_writable(output, data, column)
     check_model_destination(output)
     settings = {
         "name": model,
+        "target": "label" if value is None else "value",
         "kappa": parse_kappa(kappa),
         "priors": parse_priors(priors),
         "independent": independent,
@@ -104,9 +106,9 @@ def command(
 
         files = list_files(data)
         check_writable(output, *files)
-        choice, rows = fit_to_files(files, label, reading, settings, memory, scheduler, workers)
+        choice, rows = fit_to_files(files, column, reading, settings, memory, scheduler, workers)
     else:
-        choice, rows = _fit_to_table(data, label, reading, settings)
+        choice, rows = _fit_to_table(reading.read(data, label, value), settings)
 
     from spherelearn.io.model_file import save
 

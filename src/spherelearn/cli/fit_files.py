@@ -19,7 +19,7 @@ def _sample_bytes(settings: dict[str, Any], memory: float) -> float:
     from spherelearn.evaluation.candidates import MODELS, candidates_for
 
     name = settings["name"] if settings["kappa"] is None else "kernel"
-    if name not in MODELS:
+    if name not in MODELS or settings["target"] == "value":
         return memory
     form = candidates_for(name, settings["kappa"])[0]
     is_exact = not needs_sample(form.estimator(**form.settings))
@@ -46,10 +46,11 @@ def fit_to_files(
     from spherelearn.tables.annotations import check_classes
     from spherelearn.tables.folders import Layout
     from spherelearn.tables.memory import remember
+    from spherelearn.tables.values import value_notes
 
     if reading.group is not None or reading.weight == "area":
         raise ValueError("--group and --weight area need all the rows in one table, without Dask.")
-    layout = Layout.settle(files, reading.request(), label, reading.weight)
+    layout = Layout.settle(files, reading.request(), label, reading.weight, settings["target"])
     coordinates, period = layout.plan.selection.coordinates, layout.plan.period
     convention: dict[str, Any] = {
         "coordinates": coordinates,
@@ -70,11 +71,14 @@ def fit_to_files(
         )
         if left_out:
             notify(
-                f"Left out {left_out:,} rows with no direction, label or weight, or that are "
-                "placeholders or marked as bad."
+                f"Left out {left_out:,} rows with no direction, {layout.target} or weight, or that "
+                "are placeholders or marked as bad."
             )
         sample, y = survey.sample, survey.sample.y
-        check_classes(y, layout.label)
+        if layout.target == "label":
+            check_classes(y, layout.label)
+        else:
+            notify(" ".join(value_notes(y, layout.label)))
         groups, in_sample = surveyor.dependence(survey)
         rows: dict[str, Any] = {"y": y, "sample_weight": sample.weights, "groups": groups}
         options: dict[str, Any] = settings | convention | {"independent": in_sample}

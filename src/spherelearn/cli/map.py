@@ -1,6 +1,6 @@
 """``spherelearn map``."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -39,6 +39,8 @@ def command(
     from spherelearn.io.export_grid import GRID_SUFFIXES, save_grid
     from spherelearn.io.model_file import load
     from spherelearn.models.base import DirectionalClassifier
+    from spherelearn.models.regressor_base import DirectionalRegressor
+    from spherelearn.tables.memory import target_name
 
     ending = output.suffix.lower()
     as_picture = is_picture(output, ".geojson", *GRID_SUFFIXES)
@@ -47,7 +49,15 @@ def command(
     if ending not in GRID_SUFFIXES and step is not None:
         raise ValueError("--step is for grids only. Name a .nc or .csv file.")
     check_writable(output, model)
-    fitted = load(model).as_mapped()
+    saved = load(model)
+    fitted = saved.as_mapped()
+    if isinstance(fitted, DirectionalRegressor) and (
+        contours or probability is not None or ending == ".geojson"
+    ):
+        raise ValueError(
+            "--probability, --contours and .geojson regions need classes, but this model "
+            "predicts a number. Draw a picture, or write a .nc or .csv grid."
+        )
     if ending == ".geojson":
         from spherelearn.io.export_regions import save_regions
 
@@ -58,13 +68,16 @@ def command(
         from spherelearn.plot.figures import offscreen
 
         ax, resolution = offscreen(), resolution_for(dpi)
-        if probability is not None:
+        style: dict[str, Any] = {"centre": centre, "data": data, "resolution": resolution, "ax": ax}
+        if isinstance(fitted, DirectionalRegressor):
+            plot.value_map(fitted, view, name=target_name(saved), **style)
+        elif probability is not None:
             plot.base_map(fitted, view, centre=centre, ax=ax)
             plot.probability(fitted, probability, ax=ax, resolution=resolution)
         else:
             has_classes = isinstance(fitted, DirectionalClassifier)
             draw = plot.decision_map if has_classes else plot.density_map
-            draw(fitted, view, centre=centre, data=data, resolution=resolution, ax=ax)
+            draw(fitted, view, **style)
         if contours:
             plot.contours(fitted, ax=ax)
         if far:

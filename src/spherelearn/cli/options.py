@@ -35,6 +35,10 @@ Model: TypeAlias = Annotated[
 ]
 Label: TypeAlias = Annotated[str, _LABEL]
 OptionalLabel: TypeAlias = Annotated[str | None, _LABEL]
+Value: TypeAlias = Annotated[
+    str | None,
+    typer.Option("--value", metavar="COLUMN", help="A number to predict, in place of --label."),
+]
 Output: TypeAlias = Annotated[
     Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
 ]
@@ -51,6 +55,13 @@ Priors: TypeAlias = Annotated[
         "--priors", metavar="P", help="equal, or A=0.2,B=0.8. By default, the class shares."
     ),
 ]
+
+
+def target_column(label: str | None, value: str | None) -> str:
+    """The column to predict, which exactly one of the two options must name."""
+    if (label is None) == (value is None):
+        raise ValueError("Give either --label COLUMN for classes, or --value COLUMN for a number.")
+    return str(value if label is None else label)
 
 
 def parse_kappa(text: str | None) -> float | str | None:
@@ -149,15 +160,15 @@ class InputOptions:
         typer.Option(metavar="ROWS", help="Do not leave out calms, zeros, flagged, or all."),
     ] = None
 
-    def read(self, source: Path, label: str | None = None) -> "Table":
+    def read(self, source: Path, label: str | None = None, value: str | None = None) -> "Table":
         """Read the table, and say on standard error how it was read."""
         from spherelearn.tables.annotations import check_classes
         from spherelearn.tables.reader import read_table
 
-        table = read_table(source, label=label, **asdict(self))
+        table = read_table(source, label=label, value=value, **asdict(self))
         for sentence in table.description:
             logging.getLogger("spherelearn").info("%s", sentence)
-        if table.y is not None:
+        if table.y is not None and value is None:
             check_classes(table.y, table.label or str(label))
         return table
 

@@ -25,7 +25,8 @@ def command(
         ),
     ] = Path("-"),
     intervals: Annotated[
-        bool, typer.Option("--intervals", help="Add standard errors and 95% bounds.")
+        bool,
+        typer.Option("--intervals", help="Add 95% bounds on each probability, or a new value."),
     ] = False,
     scheduler: Scheduler = None,
     workers: Workers = None,

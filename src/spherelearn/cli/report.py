@@ -10,11 +10,13 @@ from spherelearn.cli.independence import IndependentOption
 from spherelearn.cli.options import (
     Data,
     InputOptions,
-    Label,
+    OptionalLabel,
     Output,
     Priors,
+    Value,
     input_options,
     parse_priors,
+    target_column,
 )
 from spherelearn.cli.picture_options import require_ending
 
@@ -36,9 +38,10 @@ def command_line(data: Path, **options: Any) -> str:
 @input_options()
 def command(
     data: Data,
-    label: Label,
     output: Output,
     reading: InputOptions,
+    label: OptionalLabel = None,
+    value: Value = None,
     priors: Priors = None,
     independent: IndependentOption = "auto",
 ) -> None:
@@ -46,17 +49,22 @@ def command(
     from spherelearn.io.atomic import check_writable
 
     require_ending(output, ".html", ".htm")
-    check_writable(output, data, label)
+    check_writable(output, data, target_column(label, value))
     shares = parse_priors(priors)
-    table = reading.read(data, label=label)
+    table = reading.read(data, label, value)
     assert table.y is not None
 
     from spherelearn.evaluation.choice import fit_model
     from spherelearn.plot.report import save_report
+    from spherelearn.plot.value_report import save_value_report
 
     rows = {"sample_weight": table.weights, "groups": table.groups, **table.convention}
+    rows["target"] = table.target
     choice = fit_model("auto", table.X, table.y, priors=shares, independent=independent, **rows)
     options = {"priors": priors, "independent": None if independent == "auto" else independent}
-    line = command_line(data, label=label, **asdict(reading), **options, output=output)
-    save_report(table, choice, output, line, independent)
+    line = command_line(data, label=label, value=value, **asdict(reading), **options, output=output)
+    if value is None:
+        save_report(table, choice, output, line, independent)
+    else:
+        save_value_report(table, choice, output, line)
     notify(f"Wrote {output}.")

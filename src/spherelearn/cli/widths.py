@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_HALF_A_TURN = 180
+
 
 def widths_of(model: Any) -> list[dict[str, Any]]:
     """Each kernel's width, with the class or the share of the answer that it belongs to."""
@@ -27,8 +29,9 @@ def _rounded(value: float, digits: int = 3) -> str:
 
 def width_line(width: dict[str, Any]) -> str:
     """One entry of `widths_of` in words."""
-    line = f"{_rounded(width['degrees'])} degrees"
-    if "km" in width:
+    degrees, is_flat = _rounded(width["degrees"]), width["degrees"] > _HALF_A_TURN
+    line = "flat" if is_flat else f"{degrees} degree{'s' * (degrees != '1')}"
+    if "km" in width and not is_flat:
         line += f", {_rounded(width['km'])} km"
     line += f" (kappa {_rounded(width['kappa'], 4)})"
     if "importance" in width:

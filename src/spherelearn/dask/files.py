@@ -26,7 +26,7 @@ def portions(layout: Layout, path: Path) -> Iterator[tuple[Portion | None, int]]
     """The usable rows of a file, some at a time, each with the number that were left out."""
     waiting, values, left_out = [], 0, 0
     for rows in layout.batches(path):
-        waiting.append(Portion.read(rows.X, rows.y, rows.weights))
+        waiting.append(Portion.read(rows.X, rows.y, rows.weights, layout.target == "value"))
         values, left_out = values + rows.X.size, left_out + rows.left_out
         if values >= _VALUES_AT_ONCE:
             yield reduce(merge, waiting), left_out

@@ -136,7 +136,7 @@ def _rescored(choice: Choice, split: _Split) -> Choice:
     return replace(
         choice,
         error=float(np.average(wrong, weights=weights)),
-        majority_error=float(1 - model.priors_.max()),
+        baseline_error=float(1 - model.priors_.max()),
         error_at_known_locations=known,
         error_by_distance=bands,
         method=f"The error is the fitted model's own, on {len(wrong):,} rows kept aside at first.",

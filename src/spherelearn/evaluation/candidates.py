@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from spherelearn.evaluation.sample import Sample
 from spherelearn.evaluation.screening import likeliest_family
-from spherelearn.models.base import DirectionalClassifier
-from spherelearn.models.catalogue import CATALOGUE, FAMILIES, MODELS, public_class
+from spherelearn.evaluation.targets import LABEL, VALUE, Target
+from spherelearn.models.base import Priors
+from spherelearn.models.catalogue import CATALOGUE, FAMILIES, MODELS, Entry, public_class
 from spherelearn.models.parametric import ParametricClassifier
 from spherelearn.models.several_directions import SeveralDirections
 from spherelearn.runtime.arrays import Floats
@@ -22,18 +23,21 @@ __all__ = [
     "candidates_for",
     "describe_fallback",
     "models_for_auto",
+    "models_of",
     "why_unsuited",
 ]
 
 _FEW_CLASSES, _ROWS_A_CLASS = 3, 150
 _MOST_AXIAL_DIMENSIONS = 128
+# The row of the catalogue that each name stands for when a value is predicted.
+_FOR_VALUES = {"multiscale": "regressor"}
 
 
 @dataclass(frozen=True)
 class Candidate:
     """An estimator with its settings. Calling it fits it and predicts, for `cross_validate`."""
 
-    estimator: type[DirectionalClassifier]
+    estimator: type[Any]
     settings: dict[str, Any] = field(default_factory=dict)
 
     def fit(
@@ -43,33 +47,36 @@ class Candidate:
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
         independent: Independent = "auto",
+        priors: Priors = None,
         **keywords: Any,
-    ) -> DirectionalClassifier:
+    ) -> Any:
         """A new estimator, made with `keywords` as well as the settings, and fitted.
 
-        `groups` and `independent` reach only the estimators that take them.
+        `groups`, `independent` and `priors` reach only the estimators that take them.
         """
-        keywords |= _taken_by(self.estimator, independent=independent)
+        keywords |= _taken_by(self.estimator, independent=independent, priors=priors)
         model = self.estimator(**self.settings, **keywords)
         model.fit(X, y, sample_weight, **_taken_by(model.fit, groups=groups))
         return model
 
-    def __call__(self, training: Sample, points: Floats) -> Floats:
+    def __call__(self, training: Sample, test: Sample) -> Floats:
         present = np.flatnonzero(training.class_weights)
         # A parametric model counts observations only for its intervals, which a fold never needs.
         counts_rows = issubclass(self.estimator, ParametricClassifier)
         table, convention = training.as_table()
         model = self.fit(
             table,
-            training.classes[training.labels],
+            training.y,
             training.weights,
             None if counts_rows else training.groups,
             "rows" if counts_rows else training.independent,
             priors=None if training.priors is None else training.priors[present],
             **convention,
         )
-        probabilities = np.zeros((len(points), len(training.classes)))
-        probabilities[:, present] = model.proba_at(points)
+        if training.target is VALUE:
+            return np.asarray(model.values_at(test.points))
+        probabilities = np.zeros((len(test), len(training.classes)))
+        probabilities[:, present] = model.proba_at(test.points)
         return probabilities
 
 
@@ -78,9 +85,18 @@ def _taken_by(function: Any, **keywords: Any) -> dict[str, Any]:
     return {name: value for name, value in keywords.items() if name in parameters}
 
 
-def candidates_for(name: str, kappa: Any = None) -> list[Candidate]:
+def models_of(target: Target) -> tuple[str, ...]:
+    """The names of the models that predict a target from directions."""
+    return MODELS if target is LABEL else tuple(_FOR_VALUES)
+
+
+def _entry(name: str, target: Target) -> Entry:
+    return CATALOGUE[_FOR_VALUES[name] if target is VALUE else name]
+
+
+def candidates_for(name: str, kappa: Any = None, target: Target = LABEL) -> list[Candidate]:
     """The model of this name, followed by another form to try if it cannot be fitted."""
-    entry = CATALOGUE[name]
+    entry = _entry(name, target)
     estimator = public_class(entry.estimator)
     settings = _taken_by(estimator, family=name, **({} if kappa is None else {"kappa": kappa}))
     forms = [settings, {**settings, **entry.fallback}] if entry.fallback else [settings]
@@ -91,14 +107,17 @@ def why_unsuited(name: str, sample: Sample) -> str | None:
     """The reason not to try a model on this kind of data, if there is one. Baselines suit all."""
     if name not in CATALOGUE:
         return None
-    is_single = not issubclass(public_class(CATALOGUE[name].estimator), SeveralDirections)
+    entry = _entry(name, sample.target)
+    is_single = not issubclass(public_class(entry.estimator), SeveralDirections)
     if is_single and sample.directions is not None:
         return "it takes one direction in a row."
-    return CATALOGUE[name].why_unsuited(sample.points.shape[1], sample.axial)
+    return entry.why_unsuited(sample.points.shape[1], sample.axial)
 
 
 def models_for_auto(sample: Sample) -> list[str]:
     """The models that suit this sample and could win on it."""
+    if sample.target is VALUE:
+        return list(_FOR_VALUES)
     suited = [name for name in MODELS if not why_unsuited(name, sample)]
     always, hopeful = (
         [name for name in suited if CATALOGUE[name].auto == when]

@@ -10,27 +10,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spherelearn.evaluation.candidates import (
-    MODELS,
     Candidate,
     candidates_for,
     describe_fallback,
     models_for_auto,
+    models_of,
 )
 from spherelearn.evaluation.comparison import KNOWN, Comparison
 from spherelearn.evaluation.distance_bands import DistanceBand
 from spherelearn.evaluation.folds import stratified_folds
 from spherelearn.evaluation.own_error import own_error, own_error_at_known_locations
 from spherelearn.evaluation.sample import Sample
-from spherelearn.evaluation.scoring import guess_majority
+from spherelearn.evaluation.scoring import guess_blindly
+from spherelearn.evaluation.targets import LABEL, Target, TargetName, target_named
 from spherelearn.geometry.directions import EachAxial, EachCoordinates, EachPeriod
-from spherelearn.models.base import DirectionalClassifier, Priors
+from spherelearn.models.base import DirectionalEstimator, Priors
 from spherelearn.models.parametric import ParametricClassifier
 from spherelearn.runtime.arrays import Seed
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
 from spherelearn.samples.independence import Independence, Independent
 
-_Fit: TypeAlias = Callable[[Candidate], DirectionalClassifier]
+_Fit: TypeAlias = Callable[[Candidate], DirectionalEstimator]
 _log = logging.getLogger("spherelearn")
 
 _FOLDS = 5
@@ -49,13 +50,14 @@ class Choice:
 
     Attributes
     ----------
-    model : classifier
+    model : classifier or regressor
         Fitted to all the rows.
     name, reason : str
     comparison : Comparison
         The cross-validation that chose the model; its `notes` say how it was done.
-    error, majority_error : float
+    error, baseline_error : float
         The held-out error rate of `model`, and that of always guessing the commonest class.
+        For a value they are root mean squares, and the baseline guesses the mean.
         `error` is NaN if it cannot be measured. Where rows repeat, they are for new locations.
     error_at_known_locations : float or None
         None unless rows repeat.
@@ -67,12 +69,12 @@ class Choice:
         Which rows counted as one observation.
     """
 
-    model: DirectionalClassifier
+    model: Any
     name: str
     reason: str
     comparison: Comparison
     error: float
-    majority_error: float
+    baseline_error: float
     error_at_known_locations: float | None
     error_by_distance: list[DistanceBand]
     method: str
@@ -81,13 +83,28 @@ class Choice:
     def independent_(self) -> Independence:
         return self.comparison.independent_
 
+    @property
+    def target(self) -> Target:
+        """Whether a label or a value is predicted."""
+        return self.comparison.target
+
+    @property
+    def majority_error(self) -> float:
+        """The `baseline_error` of a classifier."""
+        return self.baseline_error
+
+    @property
+    def has_priors(self) -> bool:
+        """Whether the errors weight each class by a prior that was given."""
+        return self.target is LABEL and self.model.priors is not None
+
     def to_dict(self) -> dict[str, Any]:
         """Everything but the fitted model, as plain values."""
         return {
             "model": self.name,
             "reason": self.reason,
             "error": self.error,
-            "majority_error": self.majority_error,
+            f"{self.target.baseline}_error": self.baseline_error,
             "error_at_known_locations": self.error_at_known_locations,
             "error_by_distance": [vars(band) for band in self.error_by_distance],
             "method": self.method,
@@ -101,6 +118,7 @@ def fit_model(
     X: ArrayLike,
     y: ArrayLike,
     *,
+    target: TargetName = "label",
     kappa: Any = None,
     priors: Priors = None,
     coordinates: EachCoordinates = "unit",
@@ -114,21 +132,26 @@ def fit_model(
     """Fit the model `name` to all the rows, and measure its error on held-out rows.
 
     `name` is a model's name, such as "multiscale" or "kent", or "auto" for the one with the least
-    cross-validated log-loss. Giving `kappa` implies "kernel". The other arguments are those of
+    cross-validated log-loss. Giving `kappa` implies "kernel". With ``target="value"``, `y` holds
+    numbers and the model is a regressor. The other arguments are those of
     `compare`, of which the choice runs a shorter form: on at most 50,000 rows (4,000 in four or
     more dimensions), and only until 2,000 rows have been held out.
     """
-    if name not in ("auto", *MODELS):
-        raise ValueError(f"The model must be one of auto, {', '.join(MODELS)}, not {name!r}.")
-    if kappa is not None and name not in ("auto", "kernel"):
-        raise ValueError(f"Only the kernel model takes a kappa. Leave it out for {name}.")
+    kind = target_named(target)
+    if name not in (known := ("auto", *models_of(kind))):
+        raise ValueError(f"The model must be one of {', '.join(known)}, not {name!r}.")
+    if kappa is not None and (name not in ("auto", "kernel") or kind is not LABEL):
+        other = name if kind is LABEL else "a value"
+        raise ValueError(f"Only the kernel model takes a kappa. Leave it out for {other}.")
     convention: dict[str, Any] = {
         "priors": priors,
         "coordinates": coordinates,
         "period": period,
         "axial": axial,
     }
-    whole = Sample.read(X, y, sample_weight, groups, independent=independent, **convention)
+    whole = Sample.read(
+        X, y, sample_weight, groups, independent=independent, target=target, **convention
+    )
     generator = own_stream("folds", rng)
     most = _MOST_ROWS if whole.points.shape[1] <= 3 else _MOST_ROWS_IN_HIGH_DIMENSIONS
     sample = whole.for_folds(most, generator)
@@ -136,7 +159,7 @@ def fit_model(
     if whole.independence.is_news:
         _log.info("%s", whole.independence)
 
-    def fit(form: Candidate) -> DirectionalClassifier:
+    def fit(form: Candidate) -> Any:
         return form.fit(X, y, sample_weight, groups, independent, **convention)
 
     is_auto = name == "auto" and kappa is None
@@ -146,14 +169,14 @@ def fit_model(
     else:
         reason = "A kappa was given." if name == "auto" else "It was asked for."
         name = "kernel" if name == "auto" else name
-        form, model = _fit_first_possible(name, candidates_for(name, kappa), fit)
+        form, model = _fit_first_possible(name, candidates_for(name, kappa, kind), fit)
         comparison.add(name, [form])
     if is_auto and isinstance(model, ParametricClassifier):
         model.allow_for_misfit()
     if name in comparison.left_out:
         _log.warning("%s cannot be cross-validated. %s", name, comparison.left_out[name])
     choice, loss = _measured(model, name, reason, comparison, whole, generator)
-    if is_auto and whole.independence.observations < _FEWEST_TO_LEAVE_OUT:
+    if kind is LABEL and is_auto and whole.independence.observations < _FEWEST_TO_LEAVE_OUT:
         method = f"{choice.method} It allows for the luck of the model that was chosen."
         choice = replace(choice, error=min(choice.error + comparison.optimism(), 1), method=method)
     # Detail that is lost in a sample may show in all the rows. In many dimensions, looking is slow.
@@ -168,40 +191,38 @@ def fit_model(
 
 
 def _measured(
-    model: DirectionalClassifier,
+    model: DirectionalEstimator,
     name: str,
     reason: str,
     comparison: Comparison,
     whole: Sample,
     rng: np.random.Generator,
 ) -> tuple[Choice, float]:
-    """The choice of a fitted model with its own error, and its log-loss."""
+    """The choice of a fitted model with its own error, and its log-loss or other criterion."""
     comparison.add_known_locations(name)
     known: float | None = comparison.measure(name, f"error_{KNOWN}")
     known = None if known is None or math.isnan(known) else known
     is_large = comparison.is_thinned or whole.independence.observations >= _FEWEST_TO_LEAVE_OUT
     if is_large and (own := own_error(model, whole)):
-        shares = whole.class_weights * whole.tilt
-        majority = float(1 - shares.max() / shares.sum())
         known = None if known is None else own_error_at_known_locations(model, whole)
         method = "The error is the fitted model's own, with each observation left out in turn."
-        figures = own.error, majority, known, own.bands, method
-        return Choice(model, name, reason, comparison, *figures), own.log_loss
+        figures = own.error, own.baseline_error, known, own.bands, method
+        return Choice(model, name, reason, comparison, *figures), own.loss
     folds = comparison
     if name in comparison.models and comparison.n_scored < whole.independence.rows:
         sample = whole.for_folds(_MOST_ROWS_TO_MEASURE, rng)
         folds = _start_comparison(whole, sample, _FOLDS_TO_MEASURE, _ENOUGH_TO_MEASURE, rng)
         folds.add(name, [comparison.models[name]])
-    error, majority = (folds.measure(each, "error") for each in (name, "majority"))
+    error, baseline = (folds.measure(each, "error") for each in (name, whole.target.baseline))
     bands = folds.error_by_distance(name) if name in folds.models else []
     method = f"The error is from {folds.scheme}."
-    choice = Choice(model, name, reason, comparison, error, majority, known, bands, method)
-    return choice, folds.measure(name, "log_loss")
+    choice = Choice(model, name, reason, comparison, error, baseline, known, bands, method)
+    return choice, folds.measure(name, whole.target.criterion)
 
 
-def _fit_best(comparison: Comparison, names: list[str], fit: _Fit) -> DirectionalClassifier:
+def _fit_best(comparison: Comparison, names: list[str], fit: _Fit) -> DirectionalEstimator:
     for name in track(names, "Comparing models", len(names)):
-        comparison.add(name, candidates_for(name))
+        comparison.add(name, candidates_for(name, target=comparison.target))
     while True:
         best = comparison.best
         try:
@@ -212,7 +233,7 @@ def _fit_best(comparison: Comparison, names: list[str], fit: _Fit) -> Directiona
 
 def _fit_first_possible(
     name: str, forms: list[Candidate], fit: _Fit
-) -> tuple[Candidate, DirectionalClassifier]:
+) -> tuple[Candidate, DirectionalEstimator]:
     usual, fallback = forms[0], forms[-1]
     try:
         return usual, fit(usual)
@@ -232,5 +253,5 @@ def _start_comparison(
     if sample.groups is None:
         folds = folds.first(enough)
     comparison = Comparison(sample, folds, whole.independence, rng)
-    comparison.add("majority", [guess_majority])
+    comparison.add(sample.target.baseline, [guess_blindly])
     return comparison

@@ -6,12 +6,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from spherelearn.evaluation.candidates import MODELS, candidates_for
+from spherelearn.evaluation.candidates import candidates_for, models_of
 from spherelearn.evaluation.comparison import BLOCKS, Comparison
 from spherelearn.evaluation.folds import forward_folds, spatial_folds, stratified_folds
 from spherelearn.evaluation.neighbours import poll_neighbours
 from spherelearn.evaluation.sample import Sample
-from spherelearn.evaluation.scoring import Learner, guess_majority
+from spherelearn.evaluation.scoring import Learner, guess_blindly
+from spherelearn.evaluation.targets import VALUE, TargetName, target_named
 from spherelearn.geometry.directions import EachAxial, EachCoordinates, EachPeriod
 from spherelearn.models.base import Priors
 from spherelearn.runtime.arrays import Seed
@@ -32,6 +33,7 @@ def compare(
     X: ArrayLike,
     y: ArrayLike,
     *,
+    target: TargetName = "label",
     coordinates: EachCoordinates = "unit",
     period: EachPeriod = 360,
     axial: EachAxial = False,
@@ -41,7 +43,7 @@ def compare(
     times: ArrayLike | None = None,
     blocks: int | None = None,
     folds: int = 5,
-    models: Sequence[str] = MODELS,
+    models: Sequence[str] | None = None,
     kappa: Any = None,
     priors: Priors = None,
     max_rows: int | None = None,
@@ -57,6 +59,9 @@ def compare(
     X, y, coordinates, period, axial, sample_weight, priors
         As for any classifier. If `coordinates` lists several directions, only the kernel models
         and the baselines are compared.
+    target : "label" or "value"
+        What `y` holds. Values are scored by their root mean square and mean absolute errors,
+        beside those of the mean and of tuned neighbours.
     groups : array of shape (n,), optional
         Hold out whole groups, such as sites.
     independent : "auto", "rows" or "locations"
@@ -80,13 +85,17 @@ def compare(
             raise ValueError(f"{keyword} must be a whole number, 2 or more, not {value!r}.")
     if times is not None and blocks is not None:
         raise ValueError("Folds go forward in time or by spatial blocks. Give only one of the two.")
+    kind = target_named(target)
+    known = models_of(kind)
+    models = known if models is None else models
     names = [models] if isinstance(models, str) else list(dict.fromkeys(models))
-    if not names or not set(names) <= set(MODELS):
-        raise ValueError(f"Choose models from {', '.join(MODELS)}, not {names}.")
+    if not names or not set(names) <= set(known):
+        raise ValueError(f"Choose models from {', '.join(known)}, not {names}.")
+    if kappa is not None and kind is VALUE:
+        raise ValueError("Only the kernel model takes a kappa. Leave it out for a value.")
     convention: dict[str, Any] = {"coordinates": coordinates, "period": period, "axial": axial}
-    whole = Sample.read(
-        X, y, sample_weight, groups, times, priors=priors, independent=independent, **convention
-    )
+    convention |= {"target": target, "priors": priors, "independent": independent}
+    whole = Sample.read(X, y, sample_weight, groups, times, **convention)
     generator = own_stream("folds", rng)
     most = _MOST_ROWS if whole.points.shape[1] <= 3 else _MOST_ROWS_IN_HIGH_DIMENSIONS
     sample = whole.for_folds(max_rows or most, generator)
@@ -103,9 +112,9 @@ def compare(
     if coordinates == "latlon" and times is None and blocks is None and n_blocks >= 2:
         regional = spatial_folds(sample, folds, n_blocks, generator)
     entries: dict[str, Sequence[Learner]] = {
-        **{name: candidates_for(name, kappa) for name in names},
+        **{name: candidates_for(name, kappa, kind) for name in names},
         "neighbours": [poll_neighbours],
-        "majority": [guess_majority],
+        kind.baseline: [guess_blindly],
     }
     for name, forms in track(entries.items(), "Comparing models", len(entries)):
         comparison.add(name, forms)

@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from spherelearn.evaluation.candidates import Candidate, describe_fallback, why_unsuited
 from spherelearn.evaluation.distance_bands import DistanceBand, distance_bands
 from spherelearn.evaluation.folds import Folds, known_location_folds
 from spherelearn.evaluation.sample import Sample
 from spherelearn.evaluation.scoring import Learner, Scores, cross_validate, most_scored
+from spherelearn.evaluation.targets import LABEL
 from spherelearn.geometry.distances import angle_between
 from spherelearn.geometry.nearest import nearest_rows
-from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.runtime.arrays import Floats
 from spherelearn.samples.independence import Independence
 from spherelearn.samples.thresholds import FEWEST
 
@@ -34,6 +36,8 @@ class Comparison:
     ----------
     classes : array
         The class of each class number.
+    target : Target
+        Its `name` says whether labels or values were predicted.
     scheme : str
         How the rows were divided.
     independent_ : Independence
@@ -51,9 +55,10 @@ class Comparison:
                 "Use a column with several values, or none."
             )
         self.classes, self.scheme = sample.classes, folds.description
+        self.target = sample.target
         self.left_out: dict[str, str] = {}
         self._learners: dict[str, Learner] = {}
-        self._most_scored = most_scored(len(sample.classes))
+        self._most_scored = most_scored(sample)
         self._sample, self.independent_, self._rng = sample, independent, rng
         self._folds = folds.capped(self._most_scored, rng)
         self._scores: dict[str, Scores] = {}
@@ -108,7 +113,7 @@ class Comparison:
             ).measures
         except ValueError:
             measures = {}
-        for measure in ("error", "log_loss"):
+        for measure in dict.fromkeys(["error", self.target.criterion]):
             self._rows[name][f"{measure}_{suffix}"] = measures.get(measure, math.nan)
 
     def add_known_locations(self, name: str) -> None:
@@ -127,6 +132,8 @@ class Comparison:
         The columns are ``error``, ``log_loss`` and ``brier``, each with a standard error
         (``error_se`` and so on), and ``seconds`` to fit and predict one fold. Where they apply,
         ``error_at_known_locations`` and ``error_in_spatial_blocks`` follow, with their log-losses.
+        For a value, ``error`` is the root mean square and decides the order, and
+        ``absolute_error`` takes the place of the log-loss and Brier score.
         """
         names = pd.Index(self._ordered(), name="model")
         return pd.DataFrame([self._rows[name] for name in names], index=names)
@@ -141,7 +148,7 @@ class Comparison:
 
     @property
     def best(self) -> str:
-        """The model with the least log-loss."""
+        """The model with the least log-loss or, for a value, error."""
         if not self.models:
             reasons = " ".join(f"{name}: {why}" for name, why in self.left_out.items())
             raise ValueError(f"No model can be cross-validated on these data. {reasons}")
@@ -154,8 +161,14 @@ class Comparison:
         if math.isinf(loss):
             return f"There are too few rows to compare models, so {self.best} is taken."
         target = "at known locations" if self._by_known else self._folds.target
-        rivals = "".join(f", against {self._criterion(n):.4f} for {n}" for n in [*self.models][1:2])
-        reason = f"{self.best} has the least cross-validated log-loss {target}: {loss:.4f}{rivals}."
+        written = "{:.4f}".format if self.target is LABEL else self.target.written
+        rivals = "".join(
+            f", against {written(self._criterion(name))} for {name}" for name in [*self.models][1:2]
+        )
+        measure = f"cross-validated {self.target.criterion_phrase} {target}"
+        reason = f"{self.best} has the least {measure}: {written(loss)}{rivals}."
+        if self.target is not LABEL and not rivals:
+            reason = f"No model but {self.best} predicts a value from directions alone."
         if self._by_known:
             reason += f" The rows revisit only {self._sample.locations.count} locations."
         return reason
@@ -204,15 +217,15 @@ class Comparison:
         left_out = [f"{name} is left out: {why}" for name, why in self.left_out.items()]
         return notes + self._fallbacks + left_out
 
-    def held_out(self, name: str) -> tuple[Integers, Floats]:
-        """The true class numbers of the held-out rows, and the probabilities a model gave them."""
+    def held_out(self, name: str) -> tuple[NDArray[Any], Floats]:
+        """The held-out rows' class numbers or values, and a model's probabilities or values."""
         scores = self._scores_of(name)
-        return scores.labels, scores.probabilities
+        return scores.truth, scores.answers
 
     def error_by_distance(self, name: str) -> list[DistanceBand]:
         """A model's error in a few bands of distance to the nearest training row."""
         scores = self._scores_of(name)
-        return distance_bands(self._degrees_to_training, scores.wrong, scores.weights)
+        return distance_bands(self._degrees_to_training, scores.misses, scores.weights, self.target)
 
     def optimism(self) -> float:
         """How much lower `best`'s error looks for having been chosen on the same rows.
@@ -223,8 +236,8 @@ class Comparison:
         units = np.unique(self._folds.units[self._folds.scored], return_inverse=True)[1]
         scores, count = [self._scores[name] for name in self.models], units.max() + 1
         weights = scores[0].weights
-        losses = np.array([np.bincount(units, weights * each.log_losses) for each in scores])
-        errors = np.array([np.bincount(units, weights * each.wrong) for each in scores])
+        losses = np.array([np.bincount(units, weights * each.losses) for each in scores])
+        errors = np.array([np.bincount(units, weights * each.misses) for each in scores])
         drawn = self._rng.poisson(size=(_RESAMPLES, count))
         missed = drawn == 0
         extra = (missed * (errors[(drawn @ losses.T).argmin(axis=1)] - errors[0])).sum()
@@ -263,7 +276,8 @@ class Comparison:
         return "\n".join([table, "", *([self.reason] if self.models else []), *self.notes])
 
     def _criterion(self, name: str) -> float:
-        loss = self.measure(name, f"log_loss_{KNOWN}" if self._by_known else "log_loss")
+        criterion = self.target.criterion
+        loss = self.measure(name, f"{criterion}_{KNOWN}" if self._by_known else criterion)
         return math.inf if math.isnan(loss) else loss
 
     def _ordered(self) -> list[str]:

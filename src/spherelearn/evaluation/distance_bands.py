@@ -1,10 +1,13 @@
 """Held-out error by distance to the nearest training row, on which a next query's error depends."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from spherelearn.evaluation.targets import LABEL, Target
 from spherelearn.geometry.distances import EARTH_RADIUS_KM
 from spherelearn.runtime.arrays import Booleans, Floats
 
@@ -24,6 +27,7 @@ class DistanceBand:
     rows : int
         How many held-out rows lie in the band.
     error : float
+        The share misclassified, or the root mean square error of a value.
     """
 
     nearest: float
@@ -31,7 +35,7 @@ class DistanceBand:
     rows: int
     error: float
 
-    def span(self, coordinates: str, period: float = 360) -> str:
+    def span(self, coordinates: str | Sequence[str], period: Any = 360) -> str:
         """The distances in words: kilometres for places, and a single angle's own units."""
         scale, unit = 1.0, " degrees"
         if coordinates == "latlon":
@@ -44,13 +48,15 @@ class DistanceBand:
         return f"{high}{unit}" if low == high else f"{low} to {high}{unit}"
 
 
-def distance_bands(degrees: Floats, wrong: Booleans, weights: Floats) -> list[DistanceBand]:
+def distance_bands(
+    degrees: Floats, misses: Booleans | Floats, weights: Floats, target: Target = LABEL
+) -> list[DistanceBand]:
     """Up to five bands, each with enough rows for its error to mean something."""
     kept = (weights > 0) & np.isfinite(degrees)
     if not kept.any():
         return []
     order = np.flatnonzero(kept)[degrees[kept].argsort()]
-    degrees, wrong, weights = degrees[order], wrong[order], weights[order]
+    degrees, misses, weights = degrees[order], misses[order], weights[order]
     degrees[degrees < _SAME_PLACE] = 0.0
     # Rounding must not part the equal distances of a grid.
     edges = np.append(0.0, np.quantile(degrees, _QUANTILES)) * (1 + 1e-6)
@@ -63,7 +69,7 @@ def distance_bands(degrees: Floats, wrong: Booleans, weights: Floats) -> list[Di
             float(degrees[start]) if start else 0.0,
             float(degrees[stop - 1]),
             stop - start,
-            float(np.average(wrong[start:stop], weights=weights[start:stop])),
+            target.error_from(float(np.average(misses[start:stop], weights=weights[start:stop]))),
         )
         for start, stop in zip(starts, [*starts[1:], len(degrees)], strict=True)
     ]

@@ -76,7 +76,7 @@ def _deal(
     Even a class of two units is then in every training set.
     """
     sizes = np.bincount(units)
-    labels = sample.labels[first_rows(units, sizes.size)]
+    labels = sample.strata[first_rows(units, sizes.size)]
     shuffled = rng.permutation(sizes.size)
     keys = labels * (sizes.max() + 1) - sizes
     folds = np.empty_like(sizes)

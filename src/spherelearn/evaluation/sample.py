@@ -7,11 +7,13 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spherelearn.geometry.coordinates import AXIAL_COORDINATES
+from spherelearn.evaluation.targets import LABEL, VALUE, Target, TargetName, target_named
+from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.geometry.directions import Directions, EachAxial, EachCoordinates, EachPeriod
-from spherelearn.models.base import Priors, checked_rows
+from spherelearn.models.base import CheckedRows, Priors, checked_rows
+from spherelearn.models.regressor_base import check_values
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.samples.checks import encode, total_by
+from spherelearn.samples.checks import check_weights, encode, total_by
 from spherelearn.samples.independence import (
     Independence,
     Independent,
@@ -20,6 +22,7 @@ from spherelearn.samples.independence import (
     find_observations,
 )
 from spherelearn.samples.locations import Locations, find_locations
+from spherelearn.samples.measurements import bands_of, observations_of_ranks
 from spherelearn.samples.rows import Rows
 from spherelearn.samples.several import find_in_product
 from spherelearn.samples.thresholds import FEWEST
@@ -30,7 +33,7 @@ class Sample(Rows):
     """Rows with positive weights, and all that a model must be told in order to fit them.
 
     `priors` is None where the classes' shares stand for them. With several `directions` in a row,
-    the points are joined.
+    the points are joined. Where the `target` is a value, `classes` are the distinct values.
     """
 
     times: Integers | None
@@ -39,6 +42,7 @@ class Sample(Rows):
     axial: bool
     independent: Independent
     directions: Directions | None = None
+    target: Target = LABEL
 
     @classmethod
     def read(
@@ -54,13 +58,16 @@ class Sample(Rows):
         period: EachPeriod = 360,
         axial: EachAxial = False,
         independent: Independent = "auto",
+        target: TargetName = "label",
     ) -> Self:
-        """Check and convert the input as a classifier would."""
+        """Check and convert the input as a model would."""
         check_independent(independent)
         directions = Directions.of(coordinates, period, axial)
         if directions is not None:
             X, coordinates, axial = directions.to_points(X), "unit", directions.product.is_axial
-        checked = checked_rows(X, y, sample_weight, str(coordinates), cast(float, period), priors)
+        kind = target_named(target)
+        check = checked_rows if kind is LABEL else _checked_values
+        checked = check(X, y, sample_weight, str(coordinates), cast(float, period), priors)
         count = len(checked.points)
         sample = cls(
             checked.points,
@@ -73,6 +80,7 @@ class Sample(Rows):
             bool(axial) or coordinates in AXIAL_COORDINATES,
             independent,
             directions,
+            kind,
         )
         return sample if checked.weights.all() else sample.take(np.flatnonzero(checked.weights))
 
@@ -83,10 +91,30 @@ class Sample(Rows):
     def observations(self) -> Observations:
         """Which rows are one observation, whatever the groups say."""
         if self.directions is not None:
-            return find_in_product(self.directions.product, self, self.independent)
+            rows = Rows(self.points, self.strata, self.weights, None)
+            values = self.y if self.target is VALUE else None
+            found = find_in_product(self.directions.product, rows, self.independent, values)
+            return replace(found, labels=self.labels)
+        if self.target is VALUE:
+            return observations_of_ranks(self, self.axial, self.independent)
         return find_observations(
             self.points, self.labels, self.weights, self.axial, self.independent
         )
+
+    @property
+    def y(self) -> NDArray[Any]:
+        """The class or value of each row."""
+        return self.classes[self.labels]
+
+    @property
+    def strata(self) -> Integers:
+        """The classes, or a few bands of values, which every fold should have its share of."""
+        return self.labels if self.target is LABEL else bands_of(self.y)
+
+    @property
+    def answers_a_row(self) -> int:
+        """How many numbers a learner gives for each row."""
+        return len(self.classes) if self.target is LABEL else 1
 
     def as_table(self) -> tuple[Floats, dict[str, Any]]:
         """The rows as a model takes them, and the settings that describe them."""
@@ -147,6 +175,25 @@ class Sample(Rows):
             order = order[np.sort(lots.argpartition(most)[:most])]
         sample = sample.take(order)
         return replace(sample, weights=sample.weights / sample.weights.max())
+
+
+def _checked_values(
+    X: ArrayLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    coordinates: str,
+    period: float,
+    priors: Priors,
+) -> CheckedRows:
+    if priors is not None:
+        raise ValueError("Priors are for classes. Leave them out when predicting a value.")
+    points = to_points(X, coordinates, period)
+    weights = check_weights(sample_weight, len(points))
+    distinct, ranks = np.unique(check_values(y, len(points)), return_inverse=True)
+    totals = total_by(ranks, weights, len(distinct))
+    if np.count_nonzero(totals) < 2:
+        raise ValueError("Every row has the same value, so there is nothing to predict.")
+    return CheckedRows(points, ranks, weights, distinct, totals, totals / totals.sum())
 
 
 def _time_order(times: ArrayLike, n_rows: int) -> Integers:

@@ -7,18 +7,20 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spherelearn.evaluation.folds import Folds
 from spherelearn.evaluation.sample import Sample
+from spherelearn.evaluation.targets import VALUE
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.runtime.progress import track
 from spherelearn.samples.rows import Rows
 
-# From training rows and unit rows to probabilities, with a column for every class.
-Learner: TypeAlias = Callable[[Sample, Floats], Floats]
+# From training and test rows to probabilities, with a column for every class, or to values.
+Learner: TypeAlias = Callable[[Sample, Sample], Floats]
 
 SMALLEST_PROBABILITY = 1e-15
 _MOST_SCORED = 50_000
@@ -27,30 +29,39 @@ _MOST_PROBABILITIES = 2**22
 
 @dataclass(frozen=True)
 class Scores:
-    """Held-out results. `measures` holds error, log-loss and Brier score, and their ``*_se``."""
+    """Held-out results.
+
+    Attributes
+    ----------
+    measures : dict
+        Each with its standard error, as ``*_se``.
+    truth, answers : arrays
+        Class numbers and probabilities, or observed and predicted values.
+    misses, losses : arrays of shape (n,)
+        Each row's part in the error, and in the criterion.
+    """
 
     measures: dict[str, float]
-    labels: Integers
-    probabilities: Floats
+    truth: NDArray[Any]
+    answers: Floats
     weights: Floats
-    log_losses: Floats
-    n_unseen: int
-
-    @property
-    def wrong(self) -> Booleans:
-        """Whether each row's likeliest class is not its own."""
-        return np.asarray(self.probabilities.argmax(axis=1) != self.labels)
+    misses: Floats
+    losses: Floats
+    n_unseen: int = 0
 
 
-def most_scored(n_classes: int) -> int:
+def most_scored(sample: Sample) -> int:
     """Held-out probabilities are kept, so many classes mean fewer rows."""
-    return min(_MOST_SCORED, _MOST_PROBABILITIES // n_classes)
+    return min(_MOST_SCORED, _MOST_PROBABILITIES // sample.answers_a_row)
 
 
-def guess_majority(training: Sample, points: Floats) -> Floats:
-    """The priors, wherever the points are."""
+def guess_blindly(training: Sample, test: Sample) -> Floats:
+    """The priors or the mean value, wherever the test rows are."""
+    if training.target is VALUE:
+        return np.full(len(test), np.average(training.y, weights=training.weights))
     shares = training.class_weights * training.tilt
-    return np.tile(shares / (shares.sum() or 1.0), (len(points), 1))
+    # Rounding must not break a tie of equal priors differently in each fold.
+    return np.tile((shares / (shares.sum() or 1.0)).round(14), (len(test), 1))
 
 
 def _mean_and_error(losses: Floats, weights: Floats, units: Integers) -> tuple[float, float]:
@@ -91,14 +102,17 @@ def cross_validate(learner: Learner, sample: Sample, folds: Folds) -> Scores:
         training = sample.take(train)
         learnable = np.count_nonzero(training.class_weights) > 1
         start = time.perf_counter()
-        answers.append((learner if learnable else guess_majority)(training, sample.points[test]))
+        answers.append((learner if learnable else guess_blindly)(training, sample.take(test)))
         seconds.append(time.perf_counter() - start)
         seen.append(training.class_weights[sample.labels[test]] > 0)
     rows = folds.scored
     labels = sample.labels[rows]
     weights = sample.weights[rows] * sample.tilt[labels]
     held_out = Rows(sample.points[rows], labels, weights, folds.units[rows])
-    scores = score_answers(np.vstack(answers), held_out, np.concatenate(seen))
+    if sample.target is VALUE:
+        scores = score_values(np.concatenate(answers), held_out, sample.classes[labels])
+    else:
+        scores = score_answers(np.vstack(answers), held_out, np.concatenate(seen))
     # The median leaves out the first fold's loading of compiled code.
     scores.measures["seconds"] = float(np.median(seconds))
     return scores
@@ -110,12 +124,26 @@ def score_answers(probabilities: Floats, held_out: Rows, is_seen: Booleans) -> S
     assert units is not None
     own, measures = probabilities[np.arange(labels.size), labels], {}
     log_losses = np.log(1 / np.clip(own, SMALLEST_PROBABILITY, 1)) * is_seen
+    wrong = (probabilities.argmax(axis=1) != labels) * 1.0
     for name, losses, counted in [
-        ("error", (probabilities.argmax(axis=1) != labels) * 1.0, weights),
+        ("error", wrong, weights),
         ("log_loss", log_losses, weights * is_seen),
         ("brier", np.einsum("ij,ij->i", probabilities, probabilities) - 2 * own + 1, weights),
     ]:
         measures[name], measures[f"{name}_se"] = _mean_and_error(losses, counted, units)
-    return Scores(
-        measures, labels, probabilities, weights, log_losses, int(np.count_nonzero(~is_seen))
-    )
+    n_unseen = int(np.count_nonzero(~is_seen))
+    return Scores(measures, labels, probabilities, weights, wrong, log_losses, n_unseen)
+
+
+def score_values(predicted: Floats, held_out: Rows, values: Floats) -> Scores:
+    """`score_answers` for values. The error is the root of the mean square."""
+    weights, units, sizes = held_out.weights, held_out.groups, np.abs(predicted - values)
+    assert units is not None
+    # Relative sizes, since the standard error of a mean square takes their fourth powers.
+    scale = float(sizes.max()) or 1.0
+    square, square_se = _mean_and_error((sizes / scale) ** 2, weights, units)
+    root = math.sqrt(square)
+    measures = {"error": scale * root, "error_se": scale * square_se / (2 * root or 1.0)}
+    absolute = _mean_and_error(sizes, weights, units)
+    measures["absolute_error"], measures["absolute_error_se"] = absolute
+    return Scores(measures, values, predicted, weights, sizes**2, sizes**2)

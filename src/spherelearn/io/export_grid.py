@@ -1,4 +1,4 @@
-"""Probabilities or a density on a regular grid, as CF NetCDF or CSV."""
+"""Probabilities, predicted values or a density on a regular grid, as CF NetCDF or CSV."""
 
 import math
 import os
@@ -17,6 +17,7 @@ from spherelearn.io.atomic import atomic_path
 from spherelearn.io.writers import OutputBatch, write_rows
 from spherelearn.models.base import DirectionalClassifier
 from spherelearn.models.probing import footprint
+from spherelearn.models.regressor_base import DirectionalRegressor
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.threads import spans
@@ -62,6 +63,8 @@ class _Grid:
             points = to_points(table, self.coordinates, model.period)
             if isinstance(model, DirectionalClassifier):
                 values = model.proba_at(points)
+            elif isinstance(model, DirectionalRegressor):
+                values = model.values_at(points)
             else:
                 values = np.exp(model.log_density_at(points))
             yield band, dict(zip(self.axes, mesh, strict=True)), values
@@ -70,7 +73,7 @@ class _Grid:
 def save_grid(
     model: Any, path: str | os.PathLike[str], *, step: float | None = None, whole: bool = False
 ) -> None:
-    """Write a classifier's probabilities, or a density, at the centres of a grid's cells.
+    """Write probabilities, predicted values or a density at the centres of a grid's cells.
 
     Parameters
     ----------
@@ -135,7 +138,8 @@ def _choose_grid(model: Any, step: float | None, whole: bool) -> _Grid:
 def _table_rows(model: Any, grid: _Grid) -> Iterator[OutputBatch]:
     for _, cells, values in grid.bands(model):
         if values.ndim == 1:
-            yield OutputBatch(pa.table(cells), pa.table({"density": values}))
+            name = "predicted" if isinstance(model, DirectionalRegressor) else "density"
+            yield OutputBatch(pa.table(cells), pa.table({name: values}))
             continue
         added = {"predicted": pa.array(model.classes_.tolist()).take(values.argmax(axis=1))}
         added |= {f"p_{name}": p for name, p in zip(model.classes_, values.T.round(6), strict=True)}
@@ -168,11 +172,19 @@ def _write_netcdf(model: Any, grid: _Grid, path: Path) -> None:
                 probability[:, band] = values.T.reshape(values.shape[1], *shape)
                 predicted[band] = values.argmax(axis=1).reshape(shape)
         else:
-            density = file.createVariable("density", "f8", axes, compression="zlib")
-            density.long_name = "probability density"
-            density.units = "sr-1" if model.dimension_ == 3 else "rad-1"
+            field = _field_variable(file, model, axes)
             for band, _, values in grid.bands(model):
-                density[band] = values.reshape(shape)
+                field[band] = values.reshape(shape)
+
+
+def _field_variable(file: Any, model: Any, axes: tuple[str, ...]) -> Any:
+    is_value = isinstance(model, DirectionalRegressor)
+    name = "predicted" if is_value else "density"
+    field = file.createVariable(name, "f8", axes, compression="zlib")
+    field.long_name = "predicted value" if is_value else "probability density"
+    if not is_value:
+        field.units = "sr-1" if model.dimension_ == 3 else "rad-1"
+    return field
 
 
 def _class_variables(file: Any, model: DirectionalClassifier, grid: _Grid) -> tuple[Any, Any]:

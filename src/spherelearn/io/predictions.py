@@ -14,6 +14,7 @@ from spherelearn.geometry.coordinates import to_points
 from spherelearn.io.atomic import check_writable
 from spherelearn.io.writers import OutputBatch, check_ending, write_rows
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
+from spherelearn.models.regressor_base import DirectionalRegressor
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.threads import spans
 from spherelearn.tables.cells import Cells, Geography, quoted
@@ -46,10 +47,21 @@ def _class_columns(
     return columns
 
 
+def _value_columns(
+    model: DirectionalRegressor, points: Floats, level: float | None
+) -> dict[str, np.ndarray]:
+    if not len(points):
+        return dict.fromkeys(["predicted", *(["lower", "upper"] if level else [])], np.empty(0))
+    if level is None:
+        return {"predicted": model.values_at(points)}
+    interval = model.interval_at(points, level)
+    return {"predicted": interval.value, "lower": interval.lower, "upper": interval.upper}
+
+
 def answers(model: DirectionalEstimator, X: Floats, level: float | None = None) -> pa.Table:
     """The columns that `predict` adds, empty in the rows of `X` that have a NaN.
 
-    With a `level`, they include standard errors and the bounds of intervals at that level.
+    With a `level`, they include the bounds of intervals at that level.
     """
     known = has_direction(X)
     if known.any():
@@ -61,7 +73,9 @@ def answers(model: DirectionalEstimator, X: Floats, level: float | None = None) 
             f"The model was fitted on vectors of {model.dimension_} components, "
             f"but the table's have {points.shape[1]}."
         )
-    if (own := model.own_columns_at(points)) is not None:
+    if isinstance(model, DirectionalRegressor):
+        columns = _value_columns(model, points, level)
+    elif (own := model.own_columns_at(points)) is not None:
         columns = own
     elif isinstance(model, DirectionalClassifier):
         columns = _class_columns(model, points, level)
@@ -113,6 +127,7 @@ def _predicted_rows(
         names[0],
         *(header[at] for at, name in enumerate(cells.names) if name == memory.label),
     )
+    is_number = isinstance(model, DirectionalRegressor)
     for batch in chain([first], batches):
         X = first_directions if batch is first else plan.directions(batch)
         for screen, caught in list(plan.screened(batch, X, has_direction(X))):
@@ -128,7 +143,7 @@ def _predicted_rows(
             yield OutputBatch(
                 batch.table[part].rename_columns(header).select(copied),
                 added.rename_columns(names),
-                labels,
+                () if is_number else labels,
                 X[part] if model.coordinates == "latlon" else None,
                 replace(geography, features=None if features is None else features[part]),
             )
@@ -150,15 +165,17 @@ def predict_file(
 
     Returns how many "rows" there were, and how many of them "empty" or "far".
     """
-    if level is not None and not isinstance(model, DirectionalClassifier):
+    if level is not None and not isinstance(model, DirectionalClassifier | DirectionalRegressor):
         raise ValueError(
-            "Intervals are for class probabilities, but this model is not a classifier."
+            "Intervals are for values and class probabilities, but this model is not a classifier."
         )
     if str(output) != "-":
         check_ending(output)
         check_writable(output, source)
     memory = recall(model)
-    others = () if memory.label is None else (memory.label,)
+    # A label called y must not claim a column Y, which may be a coordinate.
+    is_free = memory.label is None or (memory.label.lower() in ("x", "y") and request.crs)
+    others = () if is_free else (str(memory.label),)
     request = replace(request, remembered=memory.selection, others=others)
     counts = Counter[str]()
     with open_cells(source, request) as cells:

@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator, ExampleRows
+from spherelearn.models.base import (
+    DirectionalClassifier,
+    DirectionalDensity,
+    DirectionalEstimator,
+    ExampleRows,
+)
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.streams import own_stream
 
@@ -31,7 +36,7 @@ def rows_of(model: DirectionalEstimator) -> ExampleRows:
 def footprint(model: Any) -> Floats:
     """Unit rows that a picture or grid must cover. A density spreads beyond its own rows."""
     points = rows_of(model).points
-    if isinstance(model, DirectionalClassifier):
+    if not isinstance(model, DirectionalDensity):
         return points
     return np.vstack([points, draw_from(model, _SIMULATED_ROWS)])
 

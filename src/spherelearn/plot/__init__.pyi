@@ -15,3 +15,4 @@ from .observations import points as points
 from .overviews import base_map as base_map
 from .overviews import decision_map as decision_map
 from .overviews import density_map as density_map
+from .values import value_map as value_map

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from spherelearn.geometry.widths import Width
@@ -81,7 +82,7 @@ def scales(model: Any, *, ax: Axes | None = None) -> Axes:
         raise ValueError(f"This needs a MultiscaleClassifier, not a {type(model).__name__}.")
     kappas, importances = np.array([(level.kappa, level.importance) for level in levels]).T
     widths, unit = _widths(model, kappas)
-    names = ["Class shares", *map(_number, widths)]
+    names = ["Class shares" if is_classifier(model) else "Overall mean", *map(_number, widths)]
     shares = [max(1 - importances.sum(), 0), *importances]
     ax = given_or_new(ax)
     ax.barh(range(len(names)), shares, color=["0.6", *[PALETTE[0]] * len(widths)])

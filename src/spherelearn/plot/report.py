@@ -8,7 +8,6 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from spherelearn import __version__
 from spherelearn.evaluation.choice import Choice
 from spherelearn.geometry.coordinates import from_points
 from spherelearn.inference.distribution_test import distribution_test
@@ -16,8 +15,6 @@ from spherelearn.inference.mean_test import MeanTest, mean_test
 from spherelearn.inference.reversal_test import reversal_test
 from spherelearn.inference.summary import GroupSummary, summarise_groups
 from spherelearn.inference.verdict import FISHER_KEY, explain, format_pvalue, quote_pvalue
-from spherelearn.io.atomic import atomic_path
-from spherelearn.models.catalogue import CATALOGUE
 from spherelearn.plot import page
 from spherelearn.plot.page import Html, bullets, join, tag
 from spherelearn.plot.report_figures import (
@@ -25,6 +22,15 @@ from spherelearn.plot.report_figures import (
     group_figure,
     model_figure,
     model_map,
+)
+from spherelearn.plot.report_sections import (
+    bands,
+    comparison,
+    note,
+    number,
+    rate,
+    section,
+    write_page,
 )
 from spherelearn.samples.independence import Independent
 from spherelearn.tables.reader import Table
@@ -38,7 +44,6 @@ _COMPONENTS = {
     "lines": "trend, plunge",
     "angle": "angle",
 }
-_MAJORITY = "always guesses the commonest class, and is the mark to beat"
 _MOST_GROUPS, _MOST_PAIRS = 30, 15
 _NEARLY_OPPOSITE = 150
 
@@ -54,55 +59,35 @@ def save_report(
 
     Returns the page's map, which is the slowest part to draw.
     """
-    canvas = model_map(table, choice.model)
+    model: Any = choice.model
+    canvas = model_map(table, model)
     if table.groups is not None:
         independent = "rows"  # Each site is one observation.
     verdict, tests = _tests(table, independent)
-    headline = f"{len(table.X):,} rows fall into {len(choice.model.classes_):,} groups."
-    text = page.document(
+    headline = f"{len(table.X):,} rows fall into {len(model.classes_):,} groups."
+    write_page(
+        path,
+        command,
         f"Directions by {table.label or 'class'}",
         bullets([headline, verdict, _performance(table, choice)], class_="summary"),
-        model_figure(canvas, choice.model.classes_),
-        _section("How the file was read", bullets(table.description)),
-        _section("The groups", _groups(table, independent)),
-        _section("Do the groups differ?", tag("p", verdict), tests),
-        _section("Which model predicts best?", _comparison(choice)),
-        _section(
-            "How far can it be trusted?", _bands(table, choice), diagnostic_figures(table, choice)
-        ),
-        _section(
-            "To reproduce this page",
-            tag("pre", tag("code", command)),
-            _note(f"Made by spherelearn {__version__}. Random choices have fixed seeds."),
+        model_figure(canvas, model.classes_),
+        section("How the file was read", bullets(table.description)),
+        section("The groups", _groups(table, independent)),
+        section("Do the groups differ?", tag("p", verdict), tests),
+        section("Which model predicts best?", comparison(choice)),
+        section(
+            "How far can it be trusted?", bands(table, choice), diagnostic_figures(table, choice)
         ),
     )
-    with atomic_path(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", errors="replace")
     return canvas.ax
-
-
-def _section(title: str, *body: Html) -> Html:
-    return tag("section", tag("h2", title), *body)
-
-
-def _note(*sentences: str | None) -> Html:
-    return tag("p", " ".join(filter(None, sentences)), class_="note")
-
-
-def _number(value: float | None, form: str = ".3g", unit: str = "") -> str:
-    return "–" if value is None or math.isnan(value) else format(value, form) + unit
-
-
-def _rate(value: float) -> str:
-    return _number(value, ".2%" if 0 < value < 0.01 else ".1%")
 
 
 def _performance(table: Table, choice: Choice) -> str:
     if math.isnan(choice.error):
         return f"There are too few rows to measure how often the {choice.name} model is wrong."
-    error, majority = _rate(choice.error), _rate(choice.majority_error)
+    error, majority = rate(choice.error), rate(choice.baseline_error)
     start = f"From the direction alone, the {choice.name} model names the wrong group"
-    if choice.model.priors is None:
+    if not choice.has_priors:
         share = (
             "rows"
             if choice.independent_.rows > len(table.X) or table.weights is None
@@ -119,7 +104,7 @@ def _performance(table: Table, choice: Choice) -> str:
         )
     if choice.error_at_known_locations is None:
         return sentence
-    known = _rate(choice.error_at_known_locations)
+    known = rate(choice.error_at_known_locations)
     return f"{sentence} Some directions repeat; at those already seen, the model errs for {known}."
 
 
@@ -145,9 +130,9 @@ def _groups(table: Table, independent: Independent) -> Html:
             places = decimals + 2 * (names == "vector")
             mean = ", ".join(f"{value:z.{places}f}" for value in values).replace("-", "−")
         value = (group.k or math.nan) if has_k else group.kappa
-        precision = _number(value, ",.0f" if value >= 100 else ".3g").replace("inf", "∞")
+        precision = number(value, ",.0f" if value >= 100 else ".3g").replace("inf", "∞")
         cells = [group.label, f"{group.n:,}", *([mean] if names else [])]
-        cells += [_number(group.cone, unit="°"), *[_number(group.resultant, ",.3f")] * has_k]
+        cells += [number(group.cone, unit="°"), *[number(group.resultant, ",.3f")] * has_k]
         return [*cells, precision]
 
     header = [
@@ -161,7 +146,7 @@ def _groups(table: Table, independent: Independent) -> Html:
     return join(
         [
             page.table(header, map(row, shown)),
-            _note(
+            note(
                 f"The {left_out:,} smallest groups are not listed." if left_out else None,
                 "The cone is how far a group's true mean may lie from the one given, if its rows "
                 "form one cluster.",
@@ -177,7 +162,7 @@ def _tests(table: Table, independent: Independent) -> tuple[str, Html]:
     """The finding in a sentence or two, and the evidence."""
     if table.weights is not None:
         why = "The tests need rows of equal weight, and these are weighted."
-        return "Whether the groups differ was not tested.", _note(why)
+        return "Whether the groups differ was not tested.", note(why)
     try:
         table, notes = prepare_for_tests(table)
         sample: dict[str, Any] = {"X": table.X, "y": table.y, **table.convention}
@@ -185,7 +170,7 @@ def _tests(table: Table, independent: Independent) -> tuple[str, Html]:
         overall, means = distribution_test(**sample), mean_test(**sample)
     except ValueError as refusal:
         logging.getLogger("spherelearn").info("The groups were not tested: %s", refusal)
-        return "Whether the groups differ could not be tested.", _note(str(refusal))
+        return "Whether the groups differ could not be tested.", note(str(refusal))
     of_means = "not tested" if means.pvalue is None else format_pvalue(means.pvalue)
     results = [
         ["Same mean direction? (Welch's test)", of_means],
@@ -193,7 +178,7 @@ def _tests(table: Table, independent: Independent) -> tuple[str, Html]:
     ]
     evidence = [
         page.table(["Question", "p-value"], results),
-        _note(
+        note(
             *notes,
             "A p-value is the chance of so large a difference if the groups were really alike; "
             "under 0.05 is usually taken as evidence that they are not. The permutation test "
@@ -215,7 +200,7 @@ def _pairs(means: MeanTest) -> Html:
     rows = [
         [
             f"{pair.first} and {pair.second}",
-            _number(pair.angle, unit="°"),
+            number(pair.angle, unit="°"),
             "–" if math.isnan(pair.adjusted_pvalue) else format_pvalue(pair.adjusted_pvalue),
         ]
         for pair in closest.itertuples()
@@ -224,7 +209,7 @@ def _pairs(means: MeanTest) -> Html:
     return join(
         [
             page.table(["Pair", "Between means", "p-value"], rows),
-            _note(
+            note(
                 cut if len(rows) < len(means.pairwise) else None,
                 "The p-values allow for the number of pairs tested (Holm's method).",
             ),
@@ -244,49 +229,4 @@ def _reversal(table: Table, means: MeanTest, independent: Independent) -> Html:
         f"The two means are {result.angle:.1f}° from exactly opposite, and chance could account "
         f"for up to {result.critical_angle:.1f}° ({quote_pvalue(result.pvalue)}). The reversal "
         f"test is {'indeterminate' if result.grade == 'indeterminate' else outcome}.",
-    )
-
-
-def _description(name: str) -> str:
-    return CATALOGUE[name].description if name in CATALOGUE else _MAJORITY
-
-
-def _bands(table: Table, choice: Choice) -> Html:
-    if len(choice.error_by_distance) < 2:
-        return Html()
-    rows = [
-        [band.span(table.coordinates, table.period), f"{band.rows:,}", _rate(band.error)]
-        for band in choice.error_by_distance
-    ]
-    return join(
-        [
-            tag("p", "How often the model is wrong depends on how far a row is from the data."),
-            page.table(["Nearest training row", "Rows held out", "Wrong"], rows),
-            _note(choice.method),
-        ]
-    )
-
-
-def _comparison(choice: Choice) -> Html:
-    results = choice.comparison.table
-    rows = [
-        [
-            tag("b", name, " (chosen)") if name == choice.name else name,
-            f"{_rate(scores['error'])} ± {_rate(scores['error_se'])}",
-            f"{_number(scores['log_loss'], '.4f')} ± {_number(scores['log_loss_se'], '.4f')}",
-        ]
-        for name, scores in results.iterrows()
-    ]
-    return join(
-        [
-            tag(
-                "p",
-                "Each model was fitted to some rows and scored on others (cross-validation). "
-                "Log-loss judges the probabilities, and punishes confident mistakes most. Lower is "
-                "better in both columns, and ± is one standard error.",
-            ),
-            page.table(["Model", "Wrong", "Log-loss"], rows),
-            bullets(join([tag("b", name), f" {_description(name)}."]) for name in results.index),
-            bullets([choice.reason, *choice.comparison.notes], class_="note"),
-        ]
     )

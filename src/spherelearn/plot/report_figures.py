@@ -101,6 +101,12 @@ def diagnostic_figures(table: Table, choice: Choice) -> Html:
                 f"mean too much confidence; long bars mean few rows.{unweighted}",
             ),
         ]
+    return tag("div", *figures, *width_figures(model), class_="charts")
+
+
+def width_figures(model: Any) -> list[Html]:
+    """Which widths a kernel model uses. Nothing for other models."""
+    figures = []
     if any(width.importance is not None for width in model.kernel_widths()):
         caption = "Long bars mark the distances over which neighbouring rows decide the answer."
         ax = diagnostics.scales(model, ax=offscreen(CHART_SIZE))
@@ -109,4 +115,4 @@ def diagnostic_figures(table: Table, choice: Choice) -> Html:
         caption = "Too narrow a width follows noise and too wide blurs the groups. Lower is better."
         ax = diagnostics.cross_validation(model, ax=offscreen(CHART_SIZE))
         figures.append(figure(ax, "How the width was chosen.", caption))
-    return tag("div", *figures, class_="charts")
+    return figures

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,8 +90,8 @@ def check_classes(y: NDArray[Any], name: str) -> None:
     if 2 * len(classes) > len(y) or ((numbers % 1 > 0).any() and counts.min() == 1):
         raise ValueError(
             f"{quoted(name)} looks like a measurement: it has {len(classes):,} different numbers "
-            f"in {len(y):,} rows. --label needs classes, so cut it into a few ranges. "
-            "If the numbers are codes, put a letter before each."
+            f"in {len(y):,} rows. --label needs classes. To predict the number, give it to fit, "
+            "compare or report with --value. If the numbers are codes, put a letter before each."
         )
 
 
@@ -107,14 +108,23 @@ def _has_decimal_commas(angles: pa.Array) -> bool:
     return bool(pc.any(pc.match_substring(as_text(angles[:1000]), ",")).as_py())
 
 
-def read_weights(batch: Batch, name: str, direction: str) -> Floats:
-    """A column of weights, with NaN for an empty cell. `direction` names a column of angles."""
+def read_numbers(
+    batch: Batch, name: str, direction: str, advice: str, missing: Collection[str] = ()
+) -> Floats:
+    """A column of numbers, with NaN for a gap. `direction` names a column of angles."""
     cells = batch.column(name)
-    with batch.blaming(name, "Write each weight as a plain number, 0 or more."):
+    with batch.blaming(name, advice):
         if not is_numeric(cells):
             thousands = "." if _has_decimal_commas(batch.column(direction)) else ","
             _refuse_thousands(as_text(cells), thousands)
-        weights = parse_angles(cells, Notation.NUMBER).values
+        return parse_angles(cells, Notation.NUMBER, missing).values
+
+
+def read_weights(batch: Batch, name: str, direction: str) -> Floats:
+    """`read_numbers` for weights."""
+    advice = "Write each weight as a plain number, 0 or more."
+    weights = read_numbers(batch, name, direction, advice)
+    with batch.blaming(name, advice):
         if (weights < 0).any():
             raise CellError(int((weights < 0).argmax()), "is negative")
     return weights

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.arrays import Booleans, Floats
 from spherelearn.tables.annotations import Labels, read_weights
-from spherelearn.tables.cells import quoted
+from spherelearn.tables.cells import Batch, quoted
 from spherelearn.tables.columns import Request, find_column
 from spherelearn.tables.formats import open_cells
 from spherelearn.tables.memory import memory_of
@@ -22,6 +22,7 @@ from spherelearn.tables.plan import Plan, has_direction
 from spherelearn.tables.planning import Planner
 from spherelearn.tables.sources import files_below
 from spherelearn.tables.unlike import Variants
+from spherelearn.tables.values import read_values
 
 # Not a.csv.bak, which would count the same rows twice.
 _TABLE_NAME = re.compile(r".*\.(csv|tsv|parquet)(\.gz|\.zip)?", re.IGNORECASE)
@@ -85,24 +86,31 @@ class Layout:
     label: str
     weight: str | None
     description: list[str]
+    target: Literal["label", "value"] = "label"
 
     @classmethod
     def settle(
-        cls, files: list[Path], request: Request, label: str, weight: str | None
+        cls,
+        files: list[Path],
+        request: Request,
+        label: str,
+        weight: str | None,
+        target: Literal["label", "value"] = "label",
     ) -> "Layout":
-        """Choose the columns and their units."""
+        """Choose the columns and their units. The column `label` holds the `target`."""
         request = replace(request, others=tuple(filter(None, [label, weight])))
         for path in files:
             with blaming(path), open_cells(path, request) as cells:
                 planner, name = Planner(cells, request), find_column(label, cells.names)
                 if name in planner.selection.names:
                     raise ValueError(
-                        f"The column {quoted(name)} cannot be both label and direction."
+                        f"The column {quoted(name)} cannot be both {target} and direction."
                     )
                 for batch in filter(lambda batch: len(batch.table), cells.batches(planner.names)):
                     plan = planner.settle(batch)[0]
                     weight = weight and find_column(weight, cells.names)
-                    return cls(request, plan, name, weight, _described(planner, plan, request))
+                    description = _described(planner, plan, request)
+                    return cls(request, plan, name, weight, description, target)
         rows = "that satisfy --where" if request.where else "below the header"
         raise ValueError(f"There are no rows {rows} in any of the files.")
 
@@ -128,12 +136,20 @@ class Layout:
             for batch in cells.batches(wanted):
                 plan, X = (plan, plan.directions(batch)) if is_settled else planner.settle(batch)
                 is_settled = is_settled or bool(len(X))
-                labels, weights = Labels.read(batch.column(label)), None
-                usable = has_direction(X) & ~labels.is_blank
+                y, is_blank = self._targets(batch, label, plan)
+                usable, weights = has_direction(X) & ~is_blank, None
                 for _, caught in plan.screened(batch, X, usable):
                     usable = usable & ~caught
                 if weight:
                     weights = read_weights(batch, weight, plan.selection.names[0])
                     usable &= ~np.isnan(weights)
-                rows = LabelledRows(X, labels.names[labels.codes], weights, int((~usable).sum()))
+                rows = LabelledRows(X, y, weights, int((~usable).sum()))
                 yield rows if usable.all() else rows.take(usable)
+
+    def _targets(self, batch: Batch, name: str, plan: Plan) -> tuple[NDArray[Any], Booleans]:
+        """The labels or values, and which rows have none."""
+        if self.target == "value":
+            values = read_values(batch, name, plan)
+            return values, np.isnan(values)
+        labels = Labels.read(batch.column(name))
+        return labels.names[labels.codes], labels.is_blank

@@ -72,6 +72,11 @@ def table_coordinates(model: "DirectionalEstimator") -> str:
     return "vectors" if model.coordinates == "unit" else model.coordinates
 
 
+def target_name(model: "DirectionalEstimator") -> str:
+    """What to call the number that a regressor predicts."""
+    return recall(model).label or "value"
+
+
 def recall(model: "DirectionalEstimator") -> Memory:
     """A model fitted in Python remembers only its convention, and the names in a data frame."""
     coordinates = table_coordinates(model)

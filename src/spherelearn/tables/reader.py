@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +28,7 @@ from spherelearn.tables.planning import Planner
 from spherelearn.tables.screens import left_out_note
 from spherelearn.tables.sources import encoding_of, source_name
 from spherelearn.tables.unlike import Variants
+from spherelearn.tables.values import read_values, value_notes
 
 # How the name of a row's own group starts, if it was given none. No label starts with a space.
 UNGROUPED = " row "
@@ -42,14 +43,16 @@ class Table:
     X : array of shape (n, columns)
         The directions, in the convention `coordinates`; in degrees, except that a single angle
         is in units of `period`.
-    y, groups : arrays of text, of shape (n,), or None
+    y : array of shape (n,), or None
+        Labels as text, or values as numbers.
+    groups : array of text, of shape (n,), or None
     weights : array of shape (n,), or None
     rows : array of shape (n,)
         The position of each among all the table's rows, counted from 0.
     description : list of str
         How the table was read, and what was left out.
     label : str or None
-        The name of the label column, as the table has it.
+        The name of the column of `y`, as the table has it.
     """
 
     X: Floats
@@ -68,6 +71,11 @@ class Table:
     def convention(self) -> dict[str, Any]:
         """The keywords that tell any estimator or test what `X` holds."""
         return {"coordinates": self.coordinates, "period": self.period, "axial": self.axial}
+
+    @property
+    def target(self) -> Literal["label", "value"]:
+        """What `y` holds."""
+        return "value" if self.y is not None and self.y.dtype.kind == "f" else "label"
 
 
 def _texts(given: str | float | Sequence[str | float] | None) -> tuple[str, ...]:
@@ -133,6 +141,7 @@ def read_table(
     source: str | os.PathLike[str],
     *,
     label: str | int | None = None,
+    value: str | int | None = None,
     weight: str | int | None = None,
     group: str | int | None = None,
     axial: bool = False,
@@ -141,13 +150,14 @@ def read_table(
     """Read directions from a table in any of the formats that the manual lists under Input.
 
     A column is given by its name, in any case or spacing, or by its number counted from 1. Rows
-    with no direction, label or weight are left out and counted in the description, as are
+    with no direction, label, value or weight are left out and counted in the description, as are
     placeholders and rows marked as bad. Anything ambiguous or unreadable raises ValueError.
 
     Parameters
     ----------
     source : path, or "-" for standard input. It may be compressed with gzip or zip.
     label : the column of classes; for a .npy file, a text file with one label a line.
+    value : the column of numbers to predict, in place of `label`.
     weight : the column of weights, or "area" for a regular grid of latitudes and longitudes.
     group : the column that says which rows must be held out together.
     axial : whether opposite directions are the same.
@@ -164,7 +174,7 @@ def read_table(
     Returns
     -------
     Table
-        The directions, with their convention, labels, weights and groups.
+        The directions, with their convention, labels or values, weights and groups.
 
     Examples
     --------
@@ -173,6 +183,9 @@ def read_table(
     >>> table.coordinates, bool(table.X[:, 1].max() < 0)
     ('decinc', True)
     """
+    if label is not None and value is not None:
+        raise ValueError("Give --label for classes or --value for a number, not both.")
+    target, label = "label" if value is None else "value", label if value is None else value
     beside = label if _names_a_file(source, label) else None
     by_area = weight == "area"
     request = make_request(
@@ -187,7 +200,7 @@ def read_table(
         variants = Variants.find(planner.selection, cells.names, request)
         others = [*filter(None, [label_name, weight_name, group_name]), *variants.names]
         types = {name: pa.float64() for name in planner.plain_names if name not in others}
-        if label_name and label_name not in (*planner.names, weight_name):
+        if label_name and value is None and label_name not in (*planner.names, weight_name):
             types[label_name] = CODED_TEXT
         batch = cells.read([*planner.names, *others], types)
         planner.check_choice(batch)
@@ -197,7 +210,7 @@ def read_table(
     plan, X = planner.settle(batch)
     coordinates = plan.selection.coordinates
     if label_name in plan.selection.names:
-        raise ValueError(f"The column {quoted(label_name)} cannot be both label and direction.")
+        raise ValueError(f"The column {quoted(label_name)} cannot be both {target} and direction.")
 
     usable = _Usable(batch)
     has_numbers = has_direction(X)
@@ -206,9 +219,14 @@ def read_table(
         usable.leave_out(caught, screen.reason, screen.kind)
     usable.mask, notes = variants.alike(batch, usable.mask)
     usable.notes += notes
-    labels = weights = groups = None
-    if label is not None:
-        labels = Labels.read(batch.column(label_name) if label_name else _lines(str(label), batch))
+    labels = y = weights = groups = None
+    if beside:
+        batch = replace(batch, table=batch.table.append_column(str(beside), _lines(beside, batch)))
+    if value is not None:
+        y = read_values(batch, label_name or str(beside), plan)
+        usable.leave_out(np.isnan(y), "with no value")
+    elif label is not None:
+        labels = Labels.read(batch.column(label_name or str(beside)))
         usable.leave_out(labels.is_blank, "with no label")
     if weight_name:
         weights = read_weights(batch, weight_name, plan.selection.names[0])
@@ -222,7 +240,11 @@ def read_table(
         *cells.notes,
         *usable.notes,
     ]
+    if y is not None:
+        y = y[kept]
+        description += value_notes(y, label_name or str(beside))
     if labels is not None:
+        y = labels.names.take(codes)
         classes = labels.names[np.flatnonzero(np.bincount(codes))].tolist()
         description.append(
             f"Labels from {quoted(label_name or str(label))}: {len(classes):,} classes."
@@ -245,7 +267,6 @@ def read_table(
     axial = axial or coordinates in AXIAL_COORDINATES
     if axial:
         description.append("Opposite directions count as the same axis.")
-    y = None if labels is None else labels.names.take(codes)
     rows = rows if batch.positions is None else batch.positions[rows]
     return Table(
         X, coordinates, plan.period, axial, y, weights, groups, rows, description, label_name, plan
@@ -269,10 +290,10 @@ def _names_a_file(source: str | os.PathLike[str], label: str | int | None) -> bo
     return ".npy" in Path(str(source).lower()).suffixes and Path(str(label)).is_file()
 
 
-def _lines(name: str, batch: Batch) -> pa.Array:
+def _lines(name: str | int, batch: Batch) -> pa.Array:
     if batch.positions is not None:
         raise ValueError("--where needs the labels in the same file. Save both arrays as .npz.")
-    path, count = Path(name), len(batch.table)
+    path, count = Path(str(name)), len(batch.table)
     with path.open(encoding=encoding_of(path)) as text:
         lines = list(text)
     if len(lines) < count or "".join(lines[count:]).strip():
