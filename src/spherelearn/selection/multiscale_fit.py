@@ -22,6 +22,8 @@ from spherelearn.summation import Block
 Shape: TypeAlias = Literal["auto", "local", "round"]
 
 _FEWEST_TARGETS, _MOST_TARGETS, _MOST_SUMS = 2048, 32_768, 2**23
+# The choice of a subset moves the alphas far more than such errors in its sums do.
+_TOLERANCE_FOR_A_SUBSET = 1e-3
 _VALUES_FOR_THE_POWER = _VALUES_IN_CACHE = 2**16
 
 # The penalty, in log alpha relative to one row (for the widest level, to its mean sum).
@@ -107,6 +109,9 @@ class _HeldOutSums:
         self._own, self._totals = np.empty((2, len(kappas), len(groups)))
         self.widest = np.empty((smoother.n_classes, len(groups)))
 
+        is_subset = len(smoother.sources.points) > 2 * _most_targets(smoother)
+        slack = smoother.slack_for(_TOLERANCE_FOR_A_SUBSET) if is_subset else 1.0
+
         def fill(block: Block) -> None:
             ladder, count = block.ladder(kappas), len(block.rows)
             own_cells = targets.labels[block.rows] * count + np.arange(count)
@@ -116,7 +121,7 @@ class _HeldOutSums:
             values *= np.exp(log_scale)
             self.widest[:, block.rows] = values
             for level in range(1, len(kappas)):
-                log_scale, values = ladder(level, floor)
+                log_scale, values = ladder(level, floor, np.full(count, slack))
                 scale = np.exp(log_scale)
                 self._own[level, block.rows] = values.take(own_cells) * scale
                 self._totals[level, block.rows] = values.sum(axis=0) * scale

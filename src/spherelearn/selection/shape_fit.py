@@ -13,7 +13,7 @@ from spherelearn.smoothing.multiscale import MultiscaleRule
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block
 
-_MOST_TARGETS = 4096
+_MOST_TARGETS, _TOLERANCE_FOR_A_SUBSET = 4096, 1e-4
 # A target that the round rule gets right with certainty is kept as if it had this much doubt.
 _LEAST_DOUBT = 0.02
 _RIDGE = 10.0
@@ -74,11 +74,11 @@ class Choices(NamedTuple):
 
 
 def _choices_of_block(
-    block: Block, smoother: Smoother, rule: MultiscaleRule, targets: Rows
+    block: Block, smoother: Smoother, rule: MultiscaleRule, targets: Rows, slack: float
 ) -> Choices:
     """Faint classes that are not near all change alike, so they are pooled into one entry."""
     everyone, labels = np.arange(len(block.rows)), targets.labels[block.rows]
-    blend = rule.blend(block, smoother, targets.groups, np.ones(len(everyone)))
+    blend = rule.blend(block, smoother, targets.groups, np.full(len(everyone), slack))
     near = shape_scores(block, smoother, everyone)
     probabilities = np.pad(blend.probabilities.T, ((0, 0), (0, 1)))
     is_listed = probabilities > 10 * FAINT
@@ -101,8 +101,6 @@ def _choices_of_block(
 
 def _telling_targets(targets: Rows, own_probabilities: Floats) -> Rows:
     """A subset that favours the doubtful rows, reweighted to stand for all."""
-    if len(own_probabilities) <= _MOST_TARGETS:
-        return targets
     doubt = (1 - own_probabilities + _LEAST_DOUBT) * targets.weights
     chances = np.minimum(doubt * (_MOST_TARGETS / doubt.sum()), 1.0)
     rows = np.flatnonzero(own_stream("shapes").random(len(doubt)) < chances)
@@ -137,9 +135,12 @@ def fit_shapes(
     """From held-out `targets`, weighted in rows, and what the round `rule` gives their classes."""
     if not len(targets.points):
         return ShapeFit(np.zeros(len(LEAST)), is_better=False)
-    targets, sums = _telling_targets(targets, own_probabilities), smoother.sums
+    sums, slack = smoother.sums, 1.0
+    if len(targets.points) > _MOST_TARGETS:
+        targets = _telling_targets(targets, own_probabilities)
+        slack = smoother.slack_for(_TOLERANCE_FOR_A_SUBSET)
     parts = sums.map(
-        lambda block: _choices_of_block(block, smoother, rule, targets),
+        lambda block: _choices_of_block(block, smoother, rule, targets, slack),
         sums.blocks(targets.points, targets.groups),
     )
     return fit_coefficients(Choices(*map(np.hstack, zip(*parts, strict=True))))

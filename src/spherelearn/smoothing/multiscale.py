@@ -26,7 +26,7 @@ from spherelearn.summation.blocks import Ladder
 
 # A kernel this narrow (1e-11 radians) sees only copies of a location.
 LOCATION_KAPPA = 1e22
-_USUAL_LIFT, _USUAL_LIFT_BY_SHAPES = 32.0, 8.0
+_USUAL_LIFT, _USUAL_LIFT_BY_SHAPES = 32.0, 4.0
 # Far from the data, high odds are divided by one more than this.
 _MOST_DOUBT = 3.0
 

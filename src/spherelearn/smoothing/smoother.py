@@ -108,6 +108,10 @@ class Smoother:
         remaining = shares - table[np.minimum(groups, table.shape[0] - 1)].T.toarray(order="C")
         return np.asarray(remaining * (remaining > 1e-12 * shares))
 
+    def slack_for(self, tol: float) -> float:
+        """The slack at which sums are within `tol`, or the smoother's own if that is more."""
+        return max(tol / self.tol, 1.0) if self.tol else 1.0
+
     def reweighted(self, weights: Floats) -> "Smoother":
         """The same rows under other weights."""
         return replace(self, sources=replace(self.sources, weights=weights))
