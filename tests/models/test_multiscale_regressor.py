@@ -90,6 +90,7 @@ def test_common_checks(estimator, check):
 @pytest.mark.parametrize(("d", "n"), [(2, 15), (2, 900), (3, 3000), (6, 500)])
 def test_predictions_are_within_tol_of_the_plain_rule(rng, d, n, axial):
     points, values = sample(rng, n, d)
+    values[0] += 30 * axial  # An outlier makes the range far wider than the spread.
     model = sl.MultiscaleRegressor(axial=axial).fit(points, values, rng.uniform(0.5, 2, n))
     queries = np.vstack([referee.clustered(rng, 900, d), points[:10], -np.eye(d)])
     rows = model.points_, model.values_, model.weights_ / model.weights_.sum()

@@ -140,6 +140,7 @@ class MultiscaleRegressor(HoldsRows, DirectionalRegressor):
         rows = self._training_data(X, y, sample_weight, groups)
         rows, joint, _ = self._fit_directions(rows, "values", rows.values)
         sample = hold_out_values(rows, self.is_axial, self.independent, joint)
+        del rows  # The sample has its own copy, and memory is at its peak from here on.
         if not sample.can_leave_out:
             raise ValueError(
                 "The rows are one sample at one location, so they cannot show how the value "

@@ -21,7 +21,7 @@ from spherelearn.smoothing.spread import SIGNS
 from spherelearn.smoothing.value_index import ValueIndex
 from spherelearn.summation import Block
 
-_MOST_TARGETS = 32_768
+_MOST_TARGETS = 16_384
 # Beyond the sphere, every target is compared with every row.
 _MOST_PAIRS, _FEWEST_TARGETS = 4 * 10**8, 4096
 _SMALLEST_ALPHA_IN_ROWS = 1e-3
@@ -35,8 +35,8 @@ _SPREAD_OF_VARIANCES, _SPREAD_OF_ADAPTATION = 4.0, 0.2
 _RANGE_STEP = 16.0
 # A held-out squared error, as a share of the variance.
 _NEARLY_EXACT = 0.02
-# The narrowest levels are dropped while they supply less than this share of the answer.
-_NEGLIGIBLE_SHARE = 0.002
+# The narrowest levels are dropped while their mean squared effect is this share of the error.
+_NEGLIGIBLE_EFFECT = 2e-4
 
 
 def _ladder(index: ValueIndex, scales: Scales) -> Floats:
@@ -92,13 +92,15 @@ class _HeldOutHeights:
         by_gain = passed[0] * (evidence.own[0] - self._totals[0] * self._means) / alphas[0]
         return heights[-1], np.vstack([passed * (heights[:-1] - heights[1:]), by_gain])
 
-    def fitted(self, parameters: Floats) -> tuple[Heights, Floats, Floats]:
+    def fitted(self, parameters: Floats, error: float) -> tuple[Heights, Floats, Floats]:
         """The rule, less levels that would only slow it; its importances; and its heights."""
         evidence, alphas = self._evidence(parameters), np.exp(parameters[:-1])
-        shares = evidence.importances(alphas)
-        levels = max(int(np.count_nonzero(shares[::-1].cumsum() >= _NEGLIGIBLE_SHARE)), 1)
+        heights = evidence.probabilities(alphas)[1:]
+        effects = np.average((heights - heights[-1]) ** 2, axis=1, weights=self.weights)
+        levels = int(np.argmax(effects <= _NEGLIGIBLE_EFFECT * error)) + 1
+        kept = replace(evidence, own=evidence.own[:levels], totals=evidence.totals[:levels])
         rule = Heights(self.kappas[:levels], alphas[:levels], float(np.exp(parameters[-1])))
-        return rule, shares[:levels], evidence.probabilities(alphas)[levels]
+        return rule, kept.importances(rule.alphas), heights[levels - 1]
 
 
 class _HeldOutKriging:
@@ -166,6 +168,10 @@ def _descend(
     return penalty.minimise(loss, float(targets.weights.sum()))
 
 
+def _mean_square(best: Minimum, targets: Measurements) -> float:
+    return float(np.exp(2 * best.loss / targets.weights.sum()))
+
+
 def _best_kriging(
     ladder: _HeldOutHeights, prepare: Callable[[bool], _HeldOutKriging], targets: Measurements
 ) -> tuple[_HeldOutKriging, Minimum]:
@@ -173,7 +179,7 @@ def _best_kriging(
     on_sphere = targets.points.shape[1] == 3
     kriging = prepare(on_sphere)
     best = _descend(ladder, kriging, targets)
-    if on_sphere and 2 * best.loss / targets.weights.sum() < np.log(_NEARLY_EXACT):
+    if on_sphere and _mean_square(best, targets) < _NEARLY_EXACT:
         plain = _descend(ladder, unsteered := prepare(False), targets)
         if plain.loss < best.loss:
             return unsteered, plain
@@ -197,7 +203,9 @@ def fit_regression(
         count, (kriging, joint) = len(best.parameters), _best_kriging(ladder, prepare, targets)
         if joint.loss + joint.freedom < best.loss + best.freedom:  # Akaike's criterion.
             best, covariance = joint, kriging.covariance(joint.parameters[count:])
-        rule, importances, heights = ladder.fitted(best.parameters[:count])
+        rule, importances, heights = ladder.fitted(
+            best.parameters[:count], _mean_square(best, targets)
+        )
         outcome = kriging.outcome(covariance, heights, index.ends)
         spread = fit_spread(sample, scales, targets, outcome[0], outcome[1:], best.freedom)
     revisits = fit_revisits(index, sample, Regression(rule, covariance, spread, None))

@@ -14,9 +14,6 @@ from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.smoothing.value_index import ValueIndex
 from spherelearn.summation import Block, Sums
 
-# Kriging may magnify an error in the height that it starts from.
-_MARGIN = 4.0
-
 
 def totals_and_sums(sums: Sums, ends: Floats) -> tuple[Floats, Floats]:
     """T and S, from sums over `ValueIndex.smoother`."""
@@ -37,19 +34,24 @@ class Heights:
     alphas: Floats
     gain: float
 
-    def at(self, index: ValueIndex, points: Floats, groups: Integers | None) -> Floats:
-        """Standard values, within `index.tol`. With `groups`, each point leaves out its own."""
+    def at(
+        self, index: ValueIndex, points: Floats, groups: Integers | None, factors: Floats
+    ) -> Floats:
+        """Standard values, which are within `index.tol` when multiplied by `factors`.
+
+        With `groups`, each point leaves out the rows of its group.
+        """
         means = np.zeros(len(points)) if groups is None else index.means_without(groups)
-        allowance = 1 / (_MARGIN * len(self.kappas) * max(np.ptp(index.ends), 1.0))
+        # The gain can put a level's answer that many times the range from a value.
+        span = max(np.ptp(index.ends), 1.0) * max(self.gain, 1.0)
 
         def combine(block: Block) -> Floats:
             """From narrow to wide, since a level that is left little say needs little accuracy."""
             ladder, mean = block.ladder(self.kappas), means[block.rows]
             result, carried = np.zeros(len(mean)), np.ones(len(mean))
+            strictness = np.abs(factors[block.rows]) * span * len(self.kappas)
             for level in range(len(self.kappas) - 1, -1, -1):
-                # The wider levels' answer lies up to the gain beyond the values.
-                slack = allowance / max(self.gain, 1.0) / np.maximum(carried, 1e-100)
-                alpha = self.alphas[level]
+                alpha, slack = self.alphas[level], 1 / np.maximum(strictness * carried, 1e-100)
                 totals, sums = totals_and_sums(ladder(level, alpha, slack), index.ends)
                 carried /= totals + alpha
                 result += carried * (sums if level else with_gain(sums, totals, mean, self.gain))

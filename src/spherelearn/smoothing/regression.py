@@ -13,6 +13,8 @@ from spherelearn.smoothing.value_index import ValueIndex
 
 # Far from the data, an error holds this many times the values' variance.
 _FAR_VARIANCE = 1.25
+# What kriging and the scale of an interval may multiply an error in the height by.
+_MAGNIFICATION = 4.0
 
 
 def values_and_signs(
@@ -35,14 +37,16 @@ class Regression:
 
     def values(self, index: ValueIndex, points: Floats, groups: Integers | None = None) -> Floats:
         """In the user's units. With `groups`, each point leaves out the rows of its group."""
-        values, covariance = self.heights.at(index, points, groups), self.covariance
+        values, shares, covariance = np.zeros(len(points)), np.ones(len(points)), self.covariance
         if covariance is not None:
 
             def refine(near: Neighbourhoods) -> None:
-                systems = Systems(near, covariance.is_steered)
-                values[near.rows] = Kriged(systems, covariance, values[near.rows]).values
+                kriged = Kriged(Systems(near, covariance.is_steered), covariance, values[near.rows])
+                values[near.rows], shares[near.rows] = kriged.values, kriged.share_of_height
 
             index.located.map(refine, points, groups, index.n_jobs)
+        # Kriging is linear in the height. Done first, it tells how accurate the height must be.
+        values += shares * self.heights.at(index, points, groups, shares)
         values = np.clip(values, *index.ends)
         if self.revisits is not None:
             known, here = index.located.known(points, groups)
@@ -51,8 +55,8 @@ class Regression:
 
     def intervals(self, index: ValueIndex, points: Floats, level: float) -> Floats:
         """The values, lower bounds and upper bounds, as three rows."""
-        heights, spread = self.heights.at(index, points, None), self.spread
-        values, scales = np.empty((2, len(points)))
+        heights = self.heights.at(index, points, None, np.full(len(points), _MAGNIFICATION))
+        spread, (values, scales) = self.spread, np.empty((2, len(points)))
 
         def fill(near: Neighbourhoods) -> None:
             systems = Systems(near, self.covariance is not None and self.covariance.is_steered)
