@@ -154,6 +154,23 @@ def test_angles_that_repeat_by_accident_are_separate_observations():
     assert sl.KernelClassifier(coordinates=TWO).fit(X, y).independent_.kind == "rows"
 
 
+@pytest.mark.parametrize("estimator", [sl.KernelClassifier, sl.MultiscaleClassifier])
+def test_rows_at_a_crowded_node_of_a_grid_inform_each_other(estimator):
+    rng = np.random.default_rng(13)
+    X, chances = rng.integers([7, 4], size=(4000, 2)), rng.choice([0.1, 0.9], (7, 4))
+    y = rng.random(4000) < chances[*X.T]
+    model = estimator(coordinates=TWO, period=[7, 4]).fit(X, y)
+    assert model.independent_.kind == "grid"
+    assert np.abs(model.predict_proba(X)[:, 1] - chances[*X.T]).mean() < 0.04
+
+
+def test_a_model_can_be_refitted_to_one_direction():
+    X = labelled(50, np.random.default_rng(14))[0]
+    model = sl.KernelDensity(5, coordinates=TWO).fit(X)
+    model.set_params(coordinates="angle", kernel="uniform").fit(X[:, 0])
+    assert (model.product_, model.dimension_) == (None, 2)
+
+
 def test_compare_and_auto_try_the_models_that_take_several():
     X, y = labelled(400, np.random.default_rng(8))
     comparison = sl.compare(X, y, coordinates=TWO, period=[360, 360], folds=2)

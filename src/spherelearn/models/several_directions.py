@@ -99,7 +99,7 @@ class SeveralDirections(DirectionalEstimator):
 
     def _product_kernel(self, kernel: KernelLike) -> KernelLike:
         """`kernel`, or the one that stands for it on several directions."""
-        if self.product_ is None:
+        if self.product_ is None or self.directions is None:
             return kernel
         if get_kernel(kernel).name != "vmf":
             raise several_refused('A kernel other than "vmf"')
@@ -134,6 +134,8 @@ class SeveralDirections(DirectionalEstimator):
         joint = find_in_product(self.product_, rows, self.independent, values)
         fitted = fit_shares(self.product_, rows, joint, task, values, self.n_jobs)
         self._set_product(fitted.product)
+        if joint.kind == "grid":
+            joint = replace(joint, grid_step=fitted.smallest_gap)
         return self._stretched_rows(rows), joint, fitted.largest_kappa
 
     def _held_out_sample(self, rows: Rows, joint: Observations | None) -> HeldOutSample:

@@ -25,12 +25,21 @@ def find_in_product(
         return joint
     parts, outcomes = product.split(rows.points), rows.labels if values is None else values
     alone = {j: find_observations(parts[j], *settings, product.axial[j]) for j in product.used}
+    # Sparse nodes could not be told from copies, so they are held out whole, as locations.
+    is_crowded = joint.counts.sum() / joint.copies >= 2 * MOST_COPIES * joint.locations.count
+    are_rounded = all(each.kind == "grid" or each.count < FEWEST for each in alone.values())
+    if joint.kind == "locations" and is_crowded and are_rounded:
+        # True copies show in every direction, whereas a rough pattern may mimic them in one.
+        hidden = min(MOST_COPIES, *(each.copies for each in alone.values()))
+        return replace(joint, kind="grid", copies=max(joint.copies, hidden))
     linked = [alone[j] for j in alone if _links_rows(alone[j], outcomes, product.dimensions[j])]
     return with_links(joint, min(linked, key=lambda found: found.count, default=None))
 
 
 def with_links(found: Observations, other: Observations | None) -> Observations:
-    """`found`, unless `other` ties the same rows into fewer observations."""
+    """`found`, unless `other` ties the same rows into fewer observations, or knows of a grid."""
+    if other is not None and other.kind == "grid" and other.grid_step and found.kind == "locations":
+        found = replace(found, kind="grid", copies=other.copies, grid_step=other.grid_step)
     if other is None or other.by_row or other.count >= found.count:
         return found
     kind: Kind = "tracks" if other.kind == "tracks" else "near-copies"

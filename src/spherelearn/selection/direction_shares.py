@@ -36,10 +36,19 @@ _STEP = 1e-4
 
 @dataclass(frozen=True)
 class SharesFit:
-    """The fitted shares, and the kappa beyond which a density would show how rows were rounded."""
+    """The fitted shares, and what follows if two or more directions are used.
+
+    Attributes
+    ----------
+    largest_kappa : float
+        Beyond it, a density would show how the rows were rounded.
+    smallest_gap : float or None
+        The least of the directions' usual gaps between distinct values, in the joined vector.
+    """
 
     product: Product
     largest_kappa: float = math.inf
+    smallest_gap: float | None = None
 
 
 class _Pilot:
@@ -196,8 +205,9 @@ def fit_shares(
         evidence = pilot.evidence(parameters)
         if evidence.min() >= _NEEDED_GAIN:
             kappas = np.exp(parameters[:-1])
-            largest = float((finest / kappas).min() * kappas.sum())
-            return SharesFit(_keeping(used, kappas), largest if task == "density" else math.inf)
+            resolved = finest / kappas * kappas.sum()
+            largest = float(resolved.min()) if task == "density" else math.inf
+            return SharesFit(_keeping(used, kappas), largest, 2 / math.sqrt(resolved.max()))
         # One at a time, since either of two directions that say the same thing looks useless.
         is_kept = np.arange(len(evidence)) != evidence.argmin()
         used, bounds, finest = _keeping(used, is_kept), bounds[is_kept], finest[is_kept]
