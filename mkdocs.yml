@@ -30,6 +30,7 @@ nav:
       - comparing.md
       - parametric.md
       - numbers.md
+      - columns.md
       - sets.md
       - tests.md
       - pictures.md

@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import spherelearn as sl
+from spherelearn.models.tabular.columns import as_numbers, holds_numbers
 from spherelearn.models.tabular.forest import Forest
 from spherelearn.models.tabular.screening import giveaways, identifiers
 
@@ -106,7 +107,7 @@ def test_the_forest_agrees_with_lightgbm(rng):
     settings = {"objective": "multiclass", "num_class": 4, "min_data_per_group": 2, "verbose": -1}
     rows = lightgbm.Dataset(X, y, categorical_feature=[2])
     booster = lightgbm.train(settings | {"num_threads": 1, "cat_smooth": 1}, rows, 5)
-    forest = Forest.read([booster.model_to_string()] * 2, 4, 0.5)
+    forest = Forest.read([(booster.model_to_string(), 0.5)] * 2, 4)
     forest.check(3, 4)
     assert len(forest.sets)
     assert_allclose(forest.totals(X, 4, 1), booster.predict(X, raw_score=True), atol=1e-12)
@@ -171,6 +172,21 @@ def test_several_directions_one_of_them_an_axis(rng, one_member, tmp_path):
     turned = sl.load(tmp_path / "table.model").predict_proba(X + np.array([180, 24, 0]))
     assert_allclose(turned, model.predict_proba(X), atol=1e-4)
     assert model.contributions_["x0"] > 0.1 > model.contributions_["x1"]
+
+
+def test_few_different_rows_in_an_array_of_text(rng, one_member):
+    wind, gust = rng.choice([0, 90, 180, 270], 400), rng.integers(2, size=400)
+    X = np.c_[wind, gust / 2, ["site"] * 400]
+    model = sl.TableClassifier(coordinates="angle").fit(X, gust)
+    assert model.coding_.numeric.tolist() == [0]
+    assert model.score(X, gust) == 1
+
+
+def test_times_are_numbers_however_they_are_held():
+    times = pd.Series(pd.to_datetime(["1970-01-02", None]))
+    for column in (times, times.astype(object), times.dt.date, times - pd.Timestamp(0)):
+        assert holds_numbers(column)
+        assert_array_equal(as_numbers(column), [86400, np.nan])
 
 
 def test_identifiers_and_giveaways_are_found(rng):

@@ -15,11 +15,15 @@ from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import thread_count
 
-_MOST_ROUNDS, _PATIENCE, _ROUNDS_A_LOOK = 1500, 30, 5
-_LEAST_GAIN = 1e-4
+_MOST_ROUNDS, _PATIENCE, _ROUNDS_A_LOOK = 1500, 20, 5
+_LEAST_GAIN = 3e-4
 _MOST_LINEAR_ROWS, _FEWEST_ROWS_FOR_THREADS = 30_000, 20_000
 # Both in rows.
 _RIDGE, _PULL_TO_TRUST = 5.0, 0.5
+_RANDOM_TREES = {"extra_trees": True, "num_leaves": 48, "min_data_in_leaf": 5, "lambda_l2": 2.0}
+# Beyond this, the first kind of trees are large enough, and their noise is small.
+_MOST_ROWS_FOR_RANDOM_TREES = 50_000
+_BLENDS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,13 @@ class Fold:
 
 @dataclass(frozen=True)
 class Member:
-    """What was learnt on one fold, and its `scores` for that fold's held rows."""
+    """What was learnt on one fold, and its `scores` for that fold's held rows.
+
+    Its `trees` are LightGBM's texts, each with the factor on its leaves.
+    """
 
     start: Start
-    trees: str
+    trees: list[tuple[str, float]]
     scores: Floats
 
 
@@ -141,11 +148,11 @@ def _choose_starts(folds: Sequence[Fold], loss: Loss, base: Floats) -> list[Star
 def _settings(rows: int, n_jobs: int | None) -> dict[str, Any]:
     """More rows bear larger trees and longer steps."""
     return {
-        "learning_rate": float(np.clip(0.08 * (rows / 1e4) ** 0.25, 0.08, 0.25)),
-        "num_leaves": int(np.clip(rows**0.5 / 4, 4, 63)),
+        "learning_rate": float(np.clip(0.12 * (rows / 5e4) ** 0.25, 0.12, 0.25)),
+        "num_leaves": int(np.clip(rows**0.5 / 10, 4, 63)),
         "min_data_in_leaf": int(np.clip(rows / 20, 2, 20)),
         "min_data_per_group": int(np.clip(rows / 20, 2, 50)),
-        "lambda_l2": 5.0,
+        "lambda_l2": 15.0,
         "max_delta_step": 4.0,
         "feature_fraction": 0.5,
         "max_bin": 127,
@@ -161,9 +168,45 @@ def _settings(rows: int, n_jobs: int | None) -> dict[str, Any]:
 def boost(
     folds: Sequence[Fold], loss: Loss, base: Floats, categorical: list[int], n_jobs: int | None
 ) -> list[Member]:
-    """Grow trees on every fold in step, until their held rows together stop gaining."""
-    lightgbm, starts, boosters = import_lightgbm(), _choose_starts(folds, loss, base), []
-    settings = _settings(len(folds[0].taught.weights), n_jobs) | loss.objective
+    """Blend small trees that correct the start with large, randomised ones that have none.
+
+    The first suit smooth effects and sharp thresholds, and the second suit interactions.
+    """
+    rows, starts = len(folds[0].taught.weights), _choose_starts(folds, loss, base)
+    settings = _settings(rows, n_jobs) | loss.objective
+    small = _grow_in_step(folds, starts, loss, settings, categorical)
+    if rows > _MOST_ROWS_FOR_RANDOM_TREES:
+        return small
+    blind = Start(0.0, np.eye(len(starts[0].slopes), 1) * base)
+    large = _grow_in_step(folds, [blind] * len(folds), loss, settings | _RANDOM_TREES, categorical)
+    blends = ([_blend(*two, share) for two in zip(small, large, strict=True)] for share in _BLENDS)
+    return min(blends, key=lambda members: _held_loss([m.scores for m in members], folds, loss))
+
+
+def _held_loss(scores: Sequence[Floats], folds: Sequence[Fold], loss: Loss) -> float:
+    pairs = zip(scores, folds, strict=True)
+    return sum(float(loss.each(s, fold.held.outcomes) @ fold.held.weights) for s, fold in pairs)
+
+
+def _blend(first: Member, second: Member, share: float) -> Member:
+    """`share` of the second, and the rest of the first."""
+    parts = [(member, part) for member, part in ((first, 1 - share), (second, share)) if part]
+    trust = sum(part * member.start.trust for member, part in parts)
+    slopes = np.sum([part * member.start.slopes for member, part in parts], axis=0)
+    trees = [(text, part * factor) for member, part in parts for text, factor in member.trees]
+    scores = np.sum([part * member.scores for member, part in parts], axis=0)
+    return Member(Start(trust, slopes), trees, scores)
+
+
+def _grow_in_step(
+    folds: Sequence[Fold],
+    starts: Sequence[Start],
+    loss: Loss,
+    settings: dict[str, Any],
+    categorical: list[int],
+) -> list[Member]:
+    """Grow trees on every fold, until their held rows together stop gaining."""
+    lightgbm, boosters = import_lightgbm(), []
     for seed, (fold, start) in enumerate(zip(folds, starts, strict=True)):
         own, taught = settings | {"seed": seed}, fold.taught
         rows = lightgbm.Dataset(
@@ -176,19 +219,17 @@ def boost(
         )
         boosters.append(lightgbm.Booster(own, rows))
     scores = [start.at(fold.held.inputs) for start, fold in zip(starts, folds, strict=True)]
-    weights = np.concatenate([fold.held.weights for fold in folds])
     least, best_rounds, best_scores = np.inf, 0, []
     looks = range(0, _MOST_ROUNDS + 1, _ROUNDS_A_LOOK)
     for rounds in track(looks, "Growing trees", len(looks)):
-        losses = [loss.each(s, fold.held.outcomes) for s, fold in zip(scores, folds, strict=True)]
-        total = float(np.concatenate(losses) @ weights)
+        total = _held_loss(scores, folds, loss)
         if total < least * (1 - _LEAST_GAIN):
             least, best_rounds, best_scores = total, rounds, [held.copy() for held in scores]
         if rounds >= min(best_rounds + _PATIENCE, _MOST_ROUNDS):
             break
         for booster, fold, held in zip(boosters, folds, scores, strict=True):
             held += _grow(booster, fold.held.inputs.features).reshape(held.shape)
-    trees = [each.model_to_string(best_rounds) if best_rounds else "" for each in boosters]
+    trees = [[(each.model_to_string(best_rounds), 1.0)] if best_rounds else [] for each in boosters]
     return list(map(Member, starts, trees, best_scores))
 
 
@@ -207,5 +248,5 @@ def averaged(members: Sequence[Member], outputs: int) -> tuple[Start, Forest]:
     """The mean of the members' scores, as one start and one forest."""
     trust = float(np.mean([member.start.trust for member in members]))
     slopes = np.mean([member.start.slopes for member in members], axis=0)
-    texts = (member.trees for member in members)
-    return Start(trust, slopes), Forest.read(texts, outputs, 1 / len(members))
+    texts = [(text, share / len(members)) for member in members for text, share in member.trees]
+    return Start(trust, slopes), Forest.read(texts, outputs)

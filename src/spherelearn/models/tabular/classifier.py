@@ -53,7 +53,7 @@ class TableClassifier(ClassifierMixin, TableModel):
     contributions_ : dict
         For each direction and column, the share of the baseline's loss that it removes.
     held_out_ : HeldOutScores or None
-        None with fewer than 20 different rows, when the directions alone are used.
+        None for a tiny table (under 20 different rows), of which only the directions are used.
     direction_model_ : MultiscaleClassifier
     direction_columns_, other_columns_ : list of str
     classes_, priors_ : arrays of shape (classes,)

@@ -1,5 +1,6 @@
 """A table's other columns as numbers, whether they hold numbers, categories or text."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ _FEWEST_ROWS, _FEWEST_OBSERVATIONS = 5, 2
 _LARGEST = 1e100
 _SHARES = np.linspace(0, 1, 129)
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_TIMES = ("datetime64", "datetime", "date")
+_SPANS = ("timedelta64", "timedelta")
 
 
 def as_frame(X: Any) -> Any:
@@ -25,22 +28,27 @@ def as_frame(X: Any) -> Any:
         return X
     # A list of rows with text in it would otherwise become text throughout.
     rows = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
-    return pd.DataFrame(check_array(rows, dtype=None, ensure_all_finite=False, input_name="X"))
+    array = check_array(rows, dtype=None, ensure_all_finite=False, input_name="X")
+    frame = pd.DataFrame(array)
+    for place in frame if array.dtype.kind == "U" else ():  # NumPy has made text of the numbers.
+        with suppress(ValueError):
+            frame[place] = array[:, place].astype(np.float64)
+    return frame
 
 
 def holds_numbers(column: Any) -> bool:
     """Whether a column is ordered, as numbers and times are, rather than a set of categories."""
     if column.dtype == object:
-        return pd.api.types.infer_dtype(column.dropna()) in _NUMERIC
+        return pd.api.types.infer_dtype(column.dropna()) in (*_NUMERIC, *_TIMES, *_SPANS)
     return bool(column.dtype.kind in "iufMm")
 
 
 def as_numbers(column: Any) -> Floats:
     """Times are in seconds, and gaps are NaN."""
-    if column.dtype.kind == "M":
+    if pd.api.types.infer_dtype(column) in _TIMES:
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
+    if pd.api.types.infer_dtype(column) in _SPANS:
+        column = pd.to_timedelta(column).dt.total_seconds()
     try:
         numbers = pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:

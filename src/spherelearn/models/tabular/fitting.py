@@ -1,5 +1,6 @@
 """Fitting a table model: one member on each of a few folds, which are then averaged."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,10 +27,12 @@ from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.progress import track
 from spherelearn.runtime.streams import own_stream
 from spherelearn.samples.independence import find_observations
+from spherelearn.samples.locations import pair_numbers
 from spherelearn.samples.rows import Rows
 from spherelearn.samples.several import find_in_product
 
-_FEWEST_ROWS_FOR_TREES = 20
+# A large table may have few different rows, and still say much about each.
+_FEWEST_ROWS, _SMALL_TABLE = 20, 100
 _MOST_LINEAR_COLUMNS = 16
 # Directions that alone remove less of the loss than this must prove their use to the trees.
 _CLEAR_GAIN = 0.02
@@ -206,7 +209,10 @@ def fit_table(model: TableModel, rows: Rows, outcomes: Floats, others: Any) -> N
     model.coding_ = ColumnCoding.of(others, observations)
     table, names = model.coding_.encode(others), _direction_names(model) + model.other_columns_
     model.linear_places_ = _linear_places(model, table, rows)
-    if len(np.unique(distinct * (rows.labels.max() + 1) + rows.labels)) < _FEWEST_ROWS_FOR_TREES:
+    if len(table) < _SMALL_TABLE and pair_numbers(distinct, rows.labels).max() + 1 < _FEWEST_ROWS:
+        logging.getLogger("spherelearn").warning(
+            f"With under {_FEWEST_ROWS} different rows, only the directions are used."
+        )
         slopes = np.zeros((1 + 2 * len(model.linear_places_), loss.outputs))
         slopes[0] = model.base_scores
         model.start_, model.forest_ = Start(1.0, slopes), Forest.read([], loss.outputs)

@@ -74,11 +74,11 @@ class Forest:
     leaves: Floats
 
     @classmethod
-    def read(cls, texts: Iterable[str], outputs: int, factor: float = 1.0) -> Self:
-        """The sum of the models that LightGBM has just written as `texts`, times `factor`."""
+    def read(cls, texts: Iterable[tuple[str, float]], outputs: int) -> Self:
+        """The sum of the models that LightGBM has just written as text, each times a factor."""
         roots, sets, n_nodes, n_leaves = [], list[Integers](), 0, 0
         nodes, thresholds, leaves = [np.empty((0, 5))], [np.empty(0)], [np.empty(0)]
-        for text in texts:
+        for text, factor in texts:
             for number, block in enumerate(text.split("end of trees")[0].split("\nTree=")[1:]):
                 tree = dict(line.split("=") for line in block.splitlines() if "=" in line)
                 kinds, cuts = _numbers(tree, "decision_type"), _numbers(tree, "threshold", float)
