@@ -142,7 +142,7 @@ class MultiscaleClassifier(SmoothingClassifier):
             raise ValueError(f"shape must be 'auto', 'local' or 'round', not {self.shape!r}.")
 
     def _sum_settings(self) -> SumSettings:
-        return SumSettings("vmf", self.is_axial, self.tol, self.n_jobs)
+        return SumSettings(self._product_kernel("vmf"), self.is_axial, self.tol, self.n_jobs)
 
     def _fixed_kappa(self) -> None:
         return None

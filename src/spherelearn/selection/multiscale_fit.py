@@ -15,6 +15,7 @@ from spherelearn.selection.held_out_scores import Remaining, scorable
 from spherelearn.selection.shape_fit import fit_shapes
 from spherelearn.selection.shrinkage import Evidence, fit_alphas
 from spherelearn.smoothing.multiscale import MultiscaleRule, sharpen
+from spherelearn.smoothing.product_kernel import ProductKernel
 from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.smoother import Smoother
 from spherelearn.summation import Block
@@ -142,14 +143,16 @@ def _most_targets(smoother: Smoother) -> int:
     return int(np.clip(_MOST_SUMS // smoother.n_classes, _FEWEST_TARGETS, _MOST_TARGETS))
 
 
-def _penalty(totals: Floats, row_weight: float, dimension: int) -> tuple[Floats, Floats]:
+def _penalty(totals: Floats, row_weight: float, smoother: Smoother) -> tuple[Floats, Floats]:
     """The centre and precision of the Gaussian penalty on the log alphas."""
     levels = len(totals)
     typical = (
         np.maximum(totals.mean(axis=1), 1e-100) if totals.size else np.full(levels, row_weight)
     )
     # In many dimensions no neighbour is close, and even a useful level's sums are far below a row.
-    centre = np.log(np.minimum(typical if dimension > 3 else np.ones(levels), row_weight)) + _CENTRE
+    # A product of a few directions has many components, but close neighbours.
+    is_sparse = smoother.dimension > 3 and not isinstance(smoother.kernel, ProductKernel)
+    centre = np.log(np.minimum(typical if is_sparse else np.ones(levels), row_weight)) + _CENTRE
     centre[0] = np.log(typical[0]) + _WIDEST_CENTRE
     steps = np.diff(np.eye(levels)[1:], axis=0)
     pull = np.append(1.0, np.full(levels - 1, 1 / (levels - 1)))
@@ -204,7 +207,7 @@ def fit_multiscale(
     own, totals = held_out.at_power(power)
     evidence = Evidence(own, totals, shares[targets.labels], _in_rows(targets.weights, sample))
     with single_threaded_blas() if len(targets.points) > 1000 else nullcontext():
-        alphas = fit_alphas(evidence, *_penalty(totals, row_weight, smoother.dimension))
+        alphas = fit_alphas(evidence, *_penalty(totals, row_weight, smoother))
     levels = evidence.levels_needed(alphas)
     kappas, alphas = kappas[:levels], alphas[:levels]
     evidence = replace(evidence, own=own[:levels], totals=totals[:levels])
