@@ -11,9 +11,11 @@ from sklearn.base import clone, is_classifier, is_regressor
 from spherelearn.dask.cluster import budget, check_cluster
 from spherelearn.dask.partitions import aligned_blocks, merged, with_rows
 from spherelearn.dask.survey import Portion, Survey, Surveyor
+from spherelearn.dask.tables import fit_to_table_sample
 from spherelearn.models.base import DirectionalEstimator
 from spherelearn.models.holding_rows import HoldsRows
 from spherelearn.models.summarising import FitsSummaries
+from spherelearn.models.tabular.base import TableModel
 from spherelearn.runtime.streams import own_stream
 
 Model = TypeVar("Model", bound=DirectionalEstimator)
@@ -132,7 +134,8 @@ def fit(
     fitted: Any = copy.copy(model)
     for name in ("feature_names_in_", "reading_"):
         fitted.__dict__.pop(name, None)
-    _fit_blocks(fitted, blocks, budget(memory))
+    fit_blocks = fit_to_table_sample if isinstance(model, TableModel) else _fit_blocks
+    fit_blocks(fitted, blocks, budget(memory))
     columns = list(getattr(X, "columns", []))
     if columns and all(isinstance(name, str) for name in columns):
         fitted.feature_names_in_ = np.array(columns, dtype=object)

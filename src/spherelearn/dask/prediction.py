@@ -5,12 +5,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from spherelearn.dask.cluster import check_cluster
 from spherelearn.dask.partitions import as_array, as_task
 from spherelearn.models.base import DirectionalClassifier, DirectionalDensity, DirectionalEstimator
-from spherelearn.models.regressor_base import DirectionalRegressor
 
 
 def _answer(rows: NDArray[Any], model: Any, method: str, empty: NDArray[Any]) -> Any:
@@ -42,10 +42,10 @@ def _map_rows(model: DirectionalEstimator, X: Any, method: str, empty: NDArray[A
     )
 
 
-def predict(model: DirectionalClassifier | DirectionalRegressor, X: Any) -> Any:
+def predict(model: DirectionalEstimator, X: Any) -> Any:
     """The most probable class, or the expected value, of each row of a Dask array or data frame."""
     check_is_fitted(model)
-    empty = np.empty(0) if isinstance(model, DirectionalRegressor) else model.classes_[:0]
+    empty = np.empty(0) if is_regressor(model) else model.classes_[:0]
     return _map_rows(model, X, "predict", empty)
 
 
