@@ -16,6 +16,7 @@ from spherelearn.cli.options import (
     OptionalLabel,
     Priors,
     Value,
+    With,
     input_options,
     parse_kappa,
     parse_priors,
@@ -82,6 +83,7 @@ def command(
     reading: InputOptions,
     label: OptionalLabel = None,
     value: Value = None,
+    predictors: With = None,
     folds: Annotated[int, typer.Option(metavar="N", help="The number of folds.")] = 5,
     blocks: Annotated[
         int | None, typer.Option(metavar="N", help="Hold out whole regions, from N spatial blocks.")
@@ -108,7 +110,7 @@ def command(
     target_column(label, value)
     if forward is not None and reading.group is not None:
         raise ValueError("--forward already keeps the rows of one time together. Drop --group.")
-    table = replace(reading, group=forward or reading.group).read(data, label, value)
+    table = replace(reading, group=forward or reading.group).read(data, label, value, predictors)
     assert table.y is not None
     if forward:
         _require_times(table, forward)
@@ -116,13 +118,7 @@ def command(
     from spherelearn.evaluation.compare import compare
 
     comparison = compare(
-        table.X,
-        table.y,
-        target=table.target,
-        **table.convention,
-        sample_weight=table.weights,
-        groups=None if forward else table.groups,
-        times=table.groups if forward else None,
+        **table.arguments | ({"groups": None, "times": table.groups} if forward else {}),
         independent=independent,
         blocks=blocks,
         folds=folds,

@@ -1,11 +1,12 @@
 """``spherelearn fit``."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spherelearn.cli.console import notify, print_json, say
+from spherelearn.cli.console import notify, print_json, print_table, say
 from spherelearn.cli.fit_files import fit_to_files
 from spherelearn.cli.independence import IndependentOption, print_bands
 from spherelearn.cli.options import (
@@ -17,6 +18,7 @@ from spherelearn.cli.options import (
     Output,
     Priors,
     Value,
+    With,
     input_options,
     parse_kappa,
     parse_priors,
@@ -55,18 +57,32 @@ def _print_summary(choice: "Choice", widths: list[dict[str, Any]]) -> None:
         say("Both are averages of the classes' own errors, weighted by their priors.")
     if choice.error_at_known_locations is not None:
         say(f"At locations already in the data: {written(choice.error_at_known_locations)}.")
+    if choice.contributions:
+        _print_contributions(choice)
     print_bands(choice.error_by_distance, target, choice.model)
 
 
-def _fit_to_table(table: "Table", settings: dict[str, Any]) -> tuple["Choice", int]:
+def _print_contributions(choice: "Choice") -> None:
+    both, alone = (choice.comparison.measure(name, "error") for name in (choice.name, "multiscale"))
+    if not math.isnan(both + alone):
+        written = choice.target.written
+        say(f"In folds: {written(both)} with the other columns, and {written(alone)} without.")
+    shares = sorted(choice.contributions.items(), key=lambda pair: -pair[1])
+    say()
+    print_table(
+        ["direction or column", f"share of {choice.target.loss_phrase} removed"],
+        ([name, f"{share:.1%}"] for name, share in shares),
+    )
+
+
+def _fit_to_table(table: "Table", settings: dict[str, Any]) -> tuple["Choice", int, Sequence[str]]:
     # Only now, so that a mistake in the input is reported without waiting for scikit-learn.
     from spherelearn.evaluation.choice import fit_model
     from spherelearn.tables.memory import remember
 
-    rows: dict[str, Any] = {"y": table.y, "sample_weight": table.weights, "groups": table.groups}
-    choice = fit_model(X=table.X, **rows, **settings, **table.convention)
-    remember(choice.model, table.plan, table.label)
-    return choice, len(table.X)
+    choice = fit_model(**table.arguments | settings)
+    remember(choice.model, table.plan, table.label, table.kinds)
+    return choice, len(table.X), table.unused
 
 
 @input_options()
@@ -76,6 +92,7 @@ def command(
     reading: InputOptions,
     label: OptionalLabel = None,
     value: Value = None,
+    predictors: With = None,
     model: Annotated[
         str,
         typer.Option(metavar="NAME", help=f"auto, or one of {', '.join(MODELS)}."),
@@ -106,12 +123,15 @@ def command(
 
         files = list_files(data)
         check_writable(output, *files)
-        choice, rows = fit_to_files(files, column, reading, settings, memory, scheduler, workers)
+        cluster = memory, scheduler, workers
+        fitted = fit_to_files(files, column, predictors or [], reading, settings, *cluster)
     else:
-        choice, rows = _fit_to_table(reading.read(data, label, value), settings)
+        fitted = _fit_to_table(reading.read(data, label, value, predictors), settings)
 
     from spherelearn.io.model_file import save
+    from spherelearn.tables.cells import listed
 
+    choice, rows, unused = fitted
     save(choice.model, output)
     widths = widths_of(choice.model)
     notify(choice.method)
@@ -119,4 +139,6 @@ def command(
         print_json({**choice.to_dict(), "widths": widths, "rows": rows, "file": output})
     else:
         _print_summary(choice, widths)
+    if unused:
+        notify(f"Not used: {listed(unused)}. To learn from them, add --with COLUMN or --with all.")
     notify(f"Saved the model as {output}.")

@@ -1,5 +1,6 @@
 """``spherelearn fit`` over many files, with Dask."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,15 +30,19 @@ def _sample_bytes(settings: dict[str, Any], memory: float) -> float:
 def fit_to_files(
     files: list[Path],
     label: str,
+    wanted: list[str],
     reading: InputOptions,
     settings: dict[str, Any],
     megabytes: float | None,
     scheduler: str | None,
     workers: int | None,
-) -> tuple["Choice", int]:
-    """Choose and fit a model on as many rows as the budget allows, and then refit it to all."""
+) -> tuple["Choice", int, Sequence[str]]:
+    """Choose and fit a model on as many rows as the budget allows, and then refit it to all.
+
+    Returns the choice, the number of rows, and the columns that were not used.
+    """
     from spherelearn.dask.cluster import budget
-    from spherelearn.dask.files import survey_files
+    from spherelearn.dask.files import WidePortion, survey_files
     from spherelearn.dask.fitting import report_sampling
     from spherelearn.dask.refitting import refit_to_files
     from spherelearn.dask.survey import Surveyor
@@ -46,11 +51,12 @@ def fit_to_files(
     from spherelearn.tables.annotations import check_classes
     from spherelearn.tables.folders import Layout
     from spherelearn.tables.memory import remember
+    from spherelearn.tables.predictors import direction_frame, giveaway_notes
     from spherelearn.tables.values import value_notes
 
     if reading.group is not None or reading.weight == "area":
         raise ValueError("--group and --weight area need all the rows in one table, without Dask.")
-    layout = Layout.settle(files, reading.request(), label, reading.weight, settings["target"])
+    layout = Layout.settle(files, reading.request(), label, reading.weight, settings["target"], wanted)
     coordinates, period = layout.plan.selection.coordinates, layout.plan.period
     convention: dict[str, Any] = {
         "coordinates": coordinates,
@@ -63,7 +69,9 @@ def fit_to_files(
     )
     with connected(scheduler, workers):
         memory = budget(megabytes and megabytes * 1e6)
-        sample_bytes = _sample_bytes(settings, memory)
+        # A row's direction, label and weight take about as much room as four other columns.
+        share = 1 / (1 + len(layout.kinds) / 4)
+        sample_bytes = share * memory if layout.kinds else _sample_bytes(settings, memory)
         surveyor = Surveyor(coordinates, period, is_axial, independent, sample_bytes)
         survey, left_out = survey_files(surveyor, layout, files)
         notify(
@@ -80,11 +88,15 @@ def fit_to_files(
         else:
             notify(" ".join(value_notes(y, layout.label)))
         groups, in_sample = surveyor.dependence(survey)
-        rows: dict[str, Any] = {"y": y, "sample_weight": sample.weights, "groups": groups}
+        rows: dict[str, Any] = {"X": sample.X, "y": y, "sample_weight": sample.weights}
+        if isinstance(sample, WidePortion):
+            rows |= {"X": direction_frame(sample.X, layout.plan), "predictors": sample.predictors}
+            for warning in giveaway_notes(sample.predictors, y, layout.label):
+                notify(warning)
         options: dict[str, Any] = settings | convention | {"independent": in_sample}
-        choice = fit_model(X=sample.X, **rows, **options)
+        choice = fit_model(**rows, groups=groups, **options)
         report_sampling(choice.model, survey, memory)
         if not survey.is_complete:
             choice = refit_to_files(choice, layout, files, survey.count, independent, memory)
-    remember(choice.model, layout.plan, layout.label)
-    return choice, survey.count
+    remember(choice.model, layout.plan, layout.label, layout.kinds)
+    return choice, survey.count, layout.unused

@@ -30,6 +30,12 @@ def command(
         bool, typer.Option("--contours", help="Outline 50% and 95% of each class.")
     ] = False,
     far: Annotated[bool, typer.Option("--far", help="Hatch what is far from the data.")] = False,
+    hold: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=VALUE", help="Draw at this value of another column. Repeatable."
+        ),
+    ] = None,
     dpi: Dpi = 200,
     step: Step = None,
 ) -> None:
@@ -40,6 +46,7 @@ def command(
     from spherelearn.io.model_file import load
     from spherelearn.models.base import DirectionalClassifier
     from spherelearn.models.regressor_base import DirectionalRegressor
+    from spherelearn.plot.holding import caption, mapped_part
     from spherelearn.tables.memory import target_name
 
     ending = output.suffix.lower()
@@ -50,7 +57,11 @@ def command(
         raise ValueError("--step is for grids only. Name a .nc or .csv file.")
     check_writable(output, model)
     saved = load(model)
-    fitted = saved.as_mapped()
+    if not all("=" in text for text in hold or ()):
+        raise ValueError("--hold takes a column and its value, as in --hold depth=30.")
+    fitted, held = mapped_part(saved, dict(text.split("=", 1) for text in hold or ()))
+    if held:
+        notify(f"{held} Choose other values with --hold COLUMN=VALUE.")
     if isinstance(fitted, DirectionalRegressor) and (
         contours or probability is not None or ending == ".geojson"
     ):
@@ -82,5 +93,7 @@ def command(
             plot.contours(fitted, ax=ax)
         if far:
             plot.extrapolation(fitted, ax=ax)
+        if held:
+            caption(ax, held)
         plot.save(ax, output, dpi)
     notify(f"Wrote {output}.")

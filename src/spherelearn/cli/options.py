@@ -39,6 +39,12 @@ Value: TypeAlias = Annotated[
     str | None,
     typer.Option("--value", metavar="COLUMN", help="A number to predict, in place of --label."),
 ]
+With: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--with", metavar="COLUMN", help="Learn from this column too, or from all. Repeatable."
+    ),
+]
 Output: TypeAlias = Annotated[
     Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
 ]
@@ -160,12 +166,12 @@ class InputOptions:
         typer.Option(metavar="ROWS", help="Do not leave out calms, zeros, flagged, or all."),
     ] = None
 
-    def read(self, source: Path, label: str | None = None, value: str | None = None) -> "Table":
+    def read(self, source: Path, label: str | None = None, value: str | None = None, predictors: Sequence[str] | None = None) -> "Table":
         """Read the table, and say on standard error how it was read."""
         from spherelearn.tables.annotations import check_classes
         from spherelearn.tables.reader import read_table
 
-        table = read_table(source, label=label, value=value, **asdict(self))
+        table = read_table(source, label=label, value=value, predictors=predictors, **asdict(self))
         for sentence in table.description:
             logging.getLogger("spherelearn").info("%s", sentence)
         if table.y is not None and value is None:

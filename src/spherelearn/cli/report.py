@@ -14,6 +14,7 @@ from spherelearn.cli.options import (
     Output,
     Priors,
     Value,
+    With,
     input_options,
     parse_priors,
     target_column,
@@ -42,6 +43,7 @@ def command(
     reading: InputOptions,
     label: OptionalLabel = None,
     value: Value = None,
+    predictors: With = None,
     priors: Priors = None,
     independent: IndependentOption = "auto",
 ) -> None:
@@ -51,18 +53,19 @@ def command(
     require_ending(output, ".html", ".htm")
     check_writable(output, data, target_column(label, value))
     shares = parse_priors(priors)
-    table = reading.read(data, label, value)
+    table = reading.read(data, label, value, predictors)
     assert table.y is not None
 
     from spherelearn.evaluation.choice import fit_model
     from spherelearn.plot.report import save_report
     from spherelearn.plot.value_report import save_value_report
+    from spherelearn.tables.memory import remember
 
-    rows = {"sample_weight": table.weights, "groups": table.groups, **table.convention}
-    rows["target"] = table.target
-    choice = fit_model("auto", table.X, table.y, priors=shares, independent=independent, **rows)
+    choice = fit_model("auto", **table.arguments, priors=shares, independent=independent)
     options = {"priors": priors, "independent": None if independent == "auto" else independent}
-    line = command_line(data, label=label, value=value, **asdict(reading), **options, output=output)
+    columns = {"label": label, "value": value, "with": predictors}
+    line = command_line(data, **columns, **asdict(reading), **options, output=output)
+    remember(choice.model, table.plan, table.label, table.kinds)
     if value is None:
         save_report(table, choice, output, line, independent)
     else:

@@ -3,30 +3,54 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import dask
+import pandas as pd
 
 from spherelearn.dask.partitions import as_task, merge, merged, with_rows
 from spherelearn.dask.survey import Portion, Survey, Surveyor
 from spherelearn.io.atomic import atomic_folder
 from spherelearn.io.predictions import predict_file
 from spherelearn.models.base import DirectionalEstimator
+from spherelearn.runtime.arrays import Integers
 from spherelearn.runtime.streams import own_stream
 from spherelearn.tables.columns import Request
-from spherelearn.tables.folders import Layout, blaming
+from spherelearn.tables.folders import LabelledRows, Layout, blaming
 
 # Merging takes time in proportion to the summary, so batches are gathered into larger ones.
 _VALUES_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True, kw_only=True)
+class WidePortion(Portion):
+    """A portion that carries the other columns of its rows along."""
+
+    predictors: pd.DataFrame
+
+    def take(self, rows: Integers) -> "WidePortion":
+        return WidePortion(**vars(super().take(rows)), predictors=self.predictors.iloc[rows])
+
+    def merge(self, other: Any) -> "WidePortion":
+        predictors = pd.concat([self.predictors, other.predictors], ignore_index=True)
+        return WidePortion(**vars(super().merge(other)), predictors=predictors)
+
+
+def _portion(rows: LabelledRows, layout: Layout) -> Portion | None:
+    portion = Portion.read(rows.X, rows.y, rows.weights, layout.target == "value")
+    if portion is None or rows.predictors is None:
+        return portion
+    return WidePortion(**vars(portion), predictors=rows.predictors)
 
 
 def portions(layout: Layout, path: Path) -> Iterator[tuple[Portion | None, int]]:
     """The usable rows of a file, some at a time, each with the number that were left out."""
     waiting, values, left_out = [], 0, 0
     for rows in layout.batches(path):
-        waiting.append(Portion.read(rows.X, rows.y, rows.weights, layout.target == "value"))
+        waiting.append(_portion(rows, layout))
         values, left_out = values + rows.X.size, left_out + rows.left_out
         if values >= _VALUES_AT_ONCE:
             yield reduce(merge, waiting), left_out

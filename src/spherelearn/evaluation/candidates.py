@@ -14,11 +14,13 @@ from spherelearn.models.base import Priors
 from spherelearn.models.catalogue import CATALOGUE, FAMILIES, MODELS, Entry, public_class
 from spherelearn.models.parametric import ParametricClassifier
 from spherelearn.models.several_directions import SeveralDirections
+from spherelearn.models.tabular.base import TableModel
 from spherelearn.runtime.arrays import Floats
 from spherelearn.samples.independence import Independent
 
 __all__ = [
     "MODELS",
+    "TABLE",
     "Candidate",
     "candidates_for",
     "describe_fallback",
@@ -29,8 +31,9 @@ __all__ = [
 
 _FEW_CLASSES, _ROWS_A_CLASS = 3, 150
 _MOST_AXIAL_DIMENSIONS = 128
+TABLE = "table"
 # The row of the catalogue that each name stands for when a value is predicted.
-_FOR_VALUES = {"multiscale": "regressor"}
+_FOR_VALUES = {"multiscale": "regressor", TABLE: "table regressor"}
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,22 @@ class Candidate:
         model.fit(X, y, sample_weight, **_taken_by(model.fit, groups=groups))
         return model
 
+    @property
+    def takes_columns(self) -> bool:
+        """Whether it learns from other columns too."""
+        return issubclass(self.estimator, TableModel)
+
+    def view(self, sample: Sample) -> tuple[Any, dict[str, Any]]:
+        """The rows as this estimator takes them, and the settings that describe them."""
+        if self.takes_columns and sample.frame:
+            return sample.frame.cells, sample.frame.settings
+        return sample.as_table()
+
     def __call__(self, training: Sample, test: Sample) -> Floats:
         present = np.flatnonzero(training.class_weights)
         # A parametric model counts observations only for its intervals, which a fold never needs.
         counts_rows = issubclass(self.estimator, ParametricClassifier)
-        table, convention = training.as_table()
+        table, convention = self.view(training)
         model = self.fit(
             table,
             training.y,
@@ -73,10 +87,15 @@ class Candidate:
             priors=None if training.priors is None else training.priors[present],
             **convention,
         )
-        if training.target is VALUE:
-            return np.asarray(model.values_at(test.points))
+        is_value = training.target is VALUE
+        if self.takes_columns:
+            answers = (model.predict if is_value else model.predict_proba)(self.view(test)[0])
+        else:
+            answers = (model.values_at if is_value else model.proba_at)(test.points)
+        if is_value:
+            return np.asarray(answers)
         probabilities = np.zeros((len(test), len(training.classes)))
-        probabilities[:, present] = model.proba_at(test.points)
+        probabilities[:, present] = answers
         return probabilities
 
 
@@ -85,9 +104,9 @@ def _taken_by(function: Any, **keywords: Any) -> dict[str, Any]:
     return {name: value for name, value in keywords.items() if name in parameters}
 
 
-def models_of(target: Target) -> tuple[str, ...]:
-    """The names of the models that predict a target from directions."""
-    return MODELS if target is LABEL else tuple(_FOR_VALUES)
+def models_of(target: Target, has_predictors: bool = False) -> tuple[str, ...]:
+    """The names of the models that predict a target."""
+    return (TABLE,) * has_predictors + (MODELS if target is LABEL else ("multiscale",))
 
 
 def _entry(name: str, target: Target) -> Entry:
@@ -108,7 +127,7 @@ def why_unsuited(name: str, sample: Sample) -> str | None:
     if name not in CATALOGUE:
         return None
     entry = _entry(name, sample.target)
-    is_single = not issubclass(public_class(entry.estimator), SeveralDirections)
+    is_single = not issubclass(public_class(entry.estimator), SeveralDirections | TableModel)
     if is_single and sample.directions is not None:
         return "it takes one direction in a row."
     return entry.why_unsuited(sample.points.shape[1], sample.axial)
@@ -117,7 +136,7 @@ def why_unsuited(name: str, sample: Sample) -> str | None:
 def models_for_auto(sample: Sample) -> list[str]:
     """The models that suit this sample and could win on it."""
     if sample.target is VALUE:
-        return list(_FOR_VALUES)
+        return list(models_of(VALUE))
     suited = [name for name in MODELS if not why_unsuited(name, sample)]
     always, hopeful = (
         [name for name in suited if CATALOGUE[name].auto == when]

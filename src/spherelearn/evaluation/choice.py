@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spherelearn.evaluation.candidates import (
+    TABLE,
     Candidate,
     candidates_for,
     describe_fallback,
@@ -19,7 +20,8 @@ from spherelearn.evaluation.candidates import (
 from spherelearn.evaluation.comparison import KNOWN, Comparison
 from spherelearn.evaluation.distance_bands import DistanceBand
 from spherelearn.evaluation.folds import stratified_folds
-from spherelearn.evaluation.own_error import own_error, own_error_at_known_locations
+from spherelearn.evaluation.frames import Frame
+from spherelearn.evaluation.own_error import baseline_error, own_error, own_error_at_known_locations
 from spherelearn.evaluation.sample import Sample
 from spherelearn.evaluation.scoring import guess_blindly
 from spherelearn.evaluation.targets import LABEL, Target, TargetName, target_named
@@ -38,7 +40,7 @@ _FOLDS = 5
 _MOST_ROWS = 50_000
 _MOST_ROWS_IN_HIGH_DIMENSIONS = 4000
 # Further folds are skipped once this many rows have been held out.
-_ENOUGH_TO_CHOOSE = 2000
+_ENOUGH_TO_CHOOSE, _ENOUGH_TO_COMPARE_TABLES = 2000, 1000
 _ENOUGH_TO_MEASURE, _FOLDS_TO_MEASURE, _MOST_ROWS_TO_MEASURE = 10_000, 10, 200_000
 # With fewer observations, the rows that set a model's widths would flatter it.
 _FEWEST_TO_LEAVE_OUT = 500
@@ -98,6 +100,11 @@ class Choice:
         """Whether the errors weight each class by a prior that was given."""
         return self.target is LABEL and self.model.priors is not None
 
+    @property
+    def contributions(self) -> dict[str, float]:
+        """With other columns, the share of the baseline's loss that each of them removes."""
+        return dict(self.model.contributions_) if self.name == TABLE else {}
+
     def to_dict(self) -> dict[str, Any]:
         """Everything but the fitted model, as plain values."""
         return {
@@ -107,6 +114,7 @@ class Choice:
             f"{self.target.baseline}_error": self.baseline_error,
             "error_at_known_locations": self.error_at_known_locations,
             "error_by_distance": [vars(band) for band in self.error_by_distance],
+            **({"contributions": self.contributions} if self.contributions else {}),
             "method": self.method,
             "independent": vars(self.independent_),
             "comparison": self.comparison.to_dict(),
@@ -119,6 +127,7 @@ def fit_model(
     y: ArrayLike,
     *,
     target: TargetName = "label",
+    predictors: Any = None,
     kappa: Any = None,
     priors: Priors = None,
     coordinates: EachCoordinates = "unit",
@@ -133,12 +142,17 @@ def fit_model(
 
     `name` is a model's name, such as "multiscale" or "kent", or "auto" for the one with the least
     cross-validated log-loss. Giving `kappa` implies "kernel". With ``target="value"``, `y` holds
-    numbers and the model is a regressor. The other arguments are those of
+    numbers and the model is a regressor. Other columns, given as `predictors`, imply the model
+    "table", whose X is the directions' columns followed by those.
+
+    The other arguments are those of
     `compare`, of which the choice runs a shorter form: on at most 50,000 rows (4,000 in four or
     more dimensions), and only until 2,000 rows have been held out.
     """
     kind = target_named(target)
-    if name not in (known := ("auto", *models_of(kind))):
+    if predictors is not None and (name not in ("auto", TABLE) or kappa is not None):
+        raise ValueError("Only the table model takes other columns. Leave out the model or kappa.")
+    if name not in (known := ("auto", *models_of(kind, predictors is not None))):
         raise ValueError(f"The model must be one of {', '.join(known)}, not {name!r}.")
     if kappa is not None and (name not in ("auto", "kernel") or kind is not LABEL):
         other = name if kind is LABEL else "a value"
@@ -150,14 +164,21 @@ def fit_model(
         "axial": axial,
     }
     whole = Sample.read(
-        X, y, sample_weight, groups, independent=independent, target=target, **convention
+        X, y, sample_weight, groups, independent=independent, target=target, predictors=predictors, **convention
     )
     generator = own_stream("folds", rng)
+    if whole.independence.is_news:
+        _log.info("%s", whole.independence)
+    if whole.frame:
+        form = candidates_for(TABLE, target=kind)[0]
+        settings = whole.frame.settings
+        # The model drops rows that weigh nothing itself, and they may hold a class of their own.
+        cells = Frame.of(X, predictors, {}).cells
+        model = form.fit(cells, y, sample_weight, groups, independent, priors, **settings)
+        return _measured_table(model, form, whole, generator)
     most = _MOST_ROWS if whole.points.shape[1] <= 3 else _MOST_ROWS_IN_HIGH_DIMENSIONS
     sample = whole.for_folds(most, generator)
     comparison = _start_comparison(whole, sample, _FOLDS, _ENOUGH_TO_CHOOSE, generator)
-    if whole.independence.is_news:
-        _log.info("%s", whole.independence)
 
     def fit(form: Candidate) -> Any:
         return form.fit(X, y, sample_weight, groups, independent, **convention)
@@ -199,9 +220,7 @@ def _measured(
     rng: np.random.Generator,
 ) -> tuple[Choice, float]:
     """The choice of a fitted model with its own error, and its log-loss or other criterion."""
-    comparison.add_known_locations(name)
-    known: float | None = comparison.measure(name, f"error_{KNOWN}")
-    known = None if known is None or math.isnan(known) else known
+    known = _error_at_known_locations(comparison, name)
     is_large = comparison.is_thinned or whole.independence.observations >= _FEWEST_TO_LEAVE_OUT
     if is_large and (own := own_error(model, whole)):
         known = None if known is None else own_error_at_known_locations(model, whole)
@@ -218,6 +237,35 @@ def _measured(
     method = f"The error is from {folds.scheme}."
     choice = Choice(model, name, reason, comparison, error, baseline, known, bands, method)
     return choice, folds.measure(name, whole.target.criterion)
+
+
+def _measured_table(model: Any, form: Candidate, whole: Sample, rng: np.random.Generator) -> Choice:
+    """The fit has scored held-out rows itself. Folds show what the other columns add."""
+    own = model.held_out_ if whole.independence.observations >= _FEWEST_TO_LEAVE_OUT else None
+    enough = _ENOUGH_TO_MEASURE if own is None else _ENOUGH_TO_COMPARE_TABLES
+    folds = _start_comparison(whole, whole.for_folds(_MOST_ROWS, rng), _FOLDS, enough, rng)
+    folds.add(TABLE, [form])
+    folds.add("multiscale", candidates_for("multiscale", target=whole.target))
+    if TABLE in folds.left_out:
+        _log.warning("%s cannot be cross-validated. %s", TABLE, folds.left_out[TABLE])
+    error, baseline = (folds.measure(each, "error") for each in (TABLE, whole.target.baseline))
+    method = f"The error is from {folds.scheme}."
+    if own is not None:
+        error, baseline = own.error, baseline_error(whole, whole.y, whole.weights)
+        method = (
+            f"The error is the fitted model's own, on {own.rows:,} held-out rows. The other "
+            f"errors are from {folds.scheme}, whose models had fewer rows to learn from."
+        )
+    bands = folds.error_by_distance(TABLE) if TABLE in folds.models else []
+    reason = "It learns from the other columns as well as the directions."
+    known = _error_at_known_locations(folds, TABLE)
+    return Choice(model, TABLE, reason, folds, error, baseline, known, bands, method)
+
+
+def _error_at_known_locations(comparison: Comparison, name: str) -> float | None:
+    comparison.add_known_locations(name)
+    known = comparison.measure(name, f"error_{KNOWN}")
+    return None if math.isnan(known) else known
 
 
 def _fit_best(comparison: Comparison, names: list[str], fit: _Fit) -> DirectionalEstimator:

@@ -34,6 +34,7 @@ def compare(
     y: ArrayLike,
     *,
     target: TargetName = "label",
+    predictors: Any = None,
     coordinates: EachCoordinates = "unit",
     period: EachPeriod = 360,
     axial: EachAxial = False,
@@ -62,6 +63,8 @@ def compare(
     target : "label" or "value"
         What `y` holds. Values are scored by their root mean square and mean absolute errors,
         beside those of the mean and of tuned neighbours.
+    predictors : data frame or array of n rows, optional
+        Other columns. The model "table" learns from them too; the rest see only the directions.
     groups : array of shape (n,), optional
         Hold out whole groups, such as sites.
     independent : "auto", "rows" or "locations"
@@ -86,7 +89,7 @@ def compare(
     if times is not None and blocks is not None:
         raise ValueError("Folds go forward in time or by spatial blocks. Give only one of the two.")
     kind = target_named(target)
-    known = models_of(kind)
+    known = models_of(kind, predictors is not None)
     models = known if models is None else models
     names = [models] if isinstance(models, str) else list(dict.fromkeys(models))
     if not names or not set(names) <= set(known):
@@ -95,7 +98,7 @@ def compare(
         raise ValueError("Only the kernel model takes a kappa. Leave it out for a value.")
     convention: dict[str, Any] = {"coordinates": coordinates, "period": period, "axial": axial}
     convention |= {"target": target, "priors": priors, "independent": independent}
-    whole = Sample.read(X, y, sample_weight, groups, times, **convention)
+    whole = Sample.read(X, y, sample_weight, groups, times, predictors=predictors, **convention)
     generator = own_stream("folds", rng)
     most = _MOST_ROWS if whole.points.shape[1] <= 3 else _MOST_ROWS_IN_HIGH_DIMENSIONS
     sample = whole.for_folds(max_rows or most, generator)

@@ -167,7 +167,7 @@ class Comparison:
         )
         measure = f"cross-validated {self.target.criterion_phrase} {target}"
         reason = f"{self.best} has the least {measure}: {written(loss)}{rivals}."
-        if self.target is not LABEL and not rivals:
+        if self.target is not LABEL and not self._sample.frame:
             reason = f"No model but {self.best} predicts a value from directions alone."
         if self._by_known:
             reason += f" The rows revisit only {self._sample.locations.count} locations."

@@ -13,6 +13,7 @@ from spherelearn.evaluation.sample import Sample
 from spherelearn.evaluation.scoring import Scores, most_scored, score_answers, score_values
 from spherelearn.evaluation.targets import VALUE
 from spherelearn.models.base import DirectionalEstimator
+from spherelearn.runtime.arrays import Floats
 from spherelearn.samples.holding_out import hold_out_as_found
 from spherelearn.samples.locations import find_locations
 from spherelearn.samples.measurements import Measurements
@@ -55,10 +56,11 @@ def _leaving_out(model: Any, sources: Rows, targets: Rows, whole: Sample) -> Sco
     return score_answers(probabilities, targets, np.ones(len(probabilities), bool))
 
 
-def _baseline_error(whole: Sample, scores: Scores) -> float:
+def baseline_error(whole: Sample, truth: Any, weights: Floats) -> float:
+    """The error of the majority rule, or that of the mean on some rows' true values."""
     if whole.target is VALUE:
-        squares = (scores.truth - np.average(whole.y, weights=whole.weights)) ** 2
-        return VALUE.error_from(float(np.average(squares, weights=scores.weights)))
+        squares = (truth - np.average(whole.y, weights=whole.weights)) ** 2
+        return VALUE.error_from(float(np.average(squares, weights=weights)))
     shares = whole.class_weights * whole.tilt
     return float(1 - shares.max() / shares.sum())
 
@@ -76,7 +78,7 @@ def own_error(model: DirectionalEstimator, whole: Sample) -> OwnError | None:
     degrees = np.degrees(2 * np.arcsin(np.sqrt(sums.nearest(targets.points, targets.groups)) / 2))
     bands = distance_bands(degrees, scores.misses, targets.weights, whole.target)
     error, loss = scores.measures["error"], scores.measures[whole.target.criterion]
-    return OwnError(error, _baseline_error(whole, scores), loss, len(degrees), bands)
+    return OwnError(error, baseline_error(whole, scores.truth, scores.weights), loss, len(degrees), bands)
 
 
 def own_error_at_known_locations(model: DirectionalEstimator, whole: Sample) -> float | None:

@@ -7,6 +7,7 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from spherelearn.evaluation.frames import Frame
 from spherelearn.evaluation.targets import LABEL, VALUE, Target, TargetName, target_named
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.geometry.directions import Directions, EachAxial, EachCoordinates, EachPeriod
@@ -34,6 +35,7 @@ class Sample(Rows):
 
     `priors` is None where the classes' shares stand for them. With several `directions` in a row,
     the points are joined. Where the `target` is a value, `classes` are the distinct values.
+    There is a `frame` if the rows have other columns.
     """
 
     times: Integers | None
@@ -43,6 +45,7 @@ class Sample(Rows):
     independent: Independent
     directions: Directions | None = None
     target: Target = LABEL
+    frame: Frame | None = None
 
     @classmethod
     def read(
@@ -59,9 +62,12 @@ class Sample(Rows):
         axial: EachAxial = False,
         independent: Independent = "auto",
         target: TargetName = "label",
+        predictors: Any = None,
     ) -> Self:
         """Check and convert the input as a model would."""
         check_independent(independent)
+        convention = {"coordinates": coordinates, "period": period, "axial": axial}
+        frame = None if predictors is None else Frame.of(X, predictors, convention)
         directions = Directions.of(coordinates, period, axial)
         if directions is not None:
             X, coordinates, axial = directions.to_points(X), "unit", directions.product.is_axial
@@ -81,6 +87,7 @@ class Sample(Rows):
             independent,
             directions,
             kind,
+            frame,
         )
         return sample if checked.weights.all() else sample.take(np.flatnonzero(checked.weights))
 
@@ -147,7 +154,8 @@ class Sample(Rows):
 
     def take(self, rows: Integers) -> Self:
         """These rows alone; the classes keep their numbers."""
-        return replace(super().take(rows), times=None if self.times is None else self.times[rows])
+        times = None if self.times is None else self.times[rows]
+        return replace(super().take(rows), times=times, frame=self.frame and self.frame.take(rows))
 
     def for_folds(self, most: int, rng: np.random.Generator) -> Self:
         """At most `most` rows at random, with counts written out and repeats as common as before.

@@ -26,6 +26,7 @@ class Target:
     baseline_phrase: str
     criterion_phrase: str
     error_phrase: str
+    loss_phrase: str
 
     def error_from(self, mean_miss: float) -> float:
         """The error, given the mean of the rows' misses: 0 or 1 for a label, or else squares."""
@@ -42,8 +43,8 @@ class Target:
 
 
 _RMS = "root mean square error"
-LABEL = Target("label", "majority", "log_loss", "the majority rule", "log-loss", "error")
-VALUE = Target("value", "mean", "error", "the mean", _RMS, _RMS)
+LABEL = Target("label", "majority", "log_loss", "the majority rule", "log-loss", "error", "log-loss")
+VALUE = Target("value", "mean", "error", "the mean", _RMS, _RMS, "squared error")
 
 
 def target_named(name: str) -> Target:

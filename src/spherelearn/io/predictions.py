@@ -6,23 +6,28 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+from sklearn.base import is_regressor
 
 from spherelearn.geometry.coordinates import to_points
 from spherelearn.io.atomic import check_writable
 from spherelearn.io.writers import OutputBatch, check_ending, write_rows
 from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
 from spherelearn.models.regressor_base import DirectionalRegressor
+from spherelearn.models.tabular.base import TableModel
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.threads import spans
 from spherelearn.tables.cells import Cells, Geography, quoted
 from spherelearn.tables.columns import Request
 from spherelearn.tables.formats import open_cells
-from spherelearn.tables.memory import Memory, recall, table_coordinates
+from spherelearn.tables.memory import Memory, predictor_kinds, recall, table_coordinates
 from spherelearn.tables.plan import has_direction
 from spherelearn.tables.planning import Planner
+from spherelearn.tables.predictors import read_predictors
 from spherelearn.tables.screens import Screen, left_out_note
 from spherelearn.tables.sources import source_name
 
@@ -32,13 +37,27 @@ _INTERVAL_FIELDS = {"se": "standard_error", "lower": "lower", "upper": "upper"}
 _logger = logging.getLogger("spherelearn")
 
 
+def _probability_columns(classes: list[Any], probabilities: Floats) -> dict[str, Any]:
+    columns = {"predicted": pa.array(classes).take(probabilities.argmax(axis=1))}
+    return columns | {f"p_{name}": probabilities[:, at] for at, name in enumerate(classes)}
+
+
+def _table_columns(model: Any, X: Floats, predictors: pd.DataFrame) -> dict[str, Any]:
+    columns = dict(zip(model.direction_columns_, X.T, strict=False))
+    frame = predictors.assign(**columns).reindex(columns=model.feature_names_in_)
+    if is_regressor(model):
+        return {"predicted": model.predict(frame) if len(X) else np.empty(0)}
+    classes = model.classes_.tolist()
+    probabilities = model.predict_proba(frame) if len(X) else np.empty((0, len(classes)))
+    return _probability_columns(classes, probabilities)
+
+
 def _class_columns(
     model: DirectionalClassifier, points: Floats, level: float | None
 ) -> dict[str, np.ndarray]:
     classes = model.classes_.tolist()
     probabilities = model.proba_at(points) if len(points) else np.empty((0, len(classes)))
-    columns = {"predicted": probabilities.argmax(axis=1)}
-    columns |= {f"p_{name}": probabilities[:, at] for at, name in enumerate(classes)}
+    columns = _probability_columns(classes, probabilities)
     if level is not None:
         interval = model.interval_at(points, level, 0) if len(points) else None
         for prefix, field in _INTERVAL_FIELDS.items():
@@ -58,10 +77,11 @@ def _value_columns(
     return {"predicted": interval.value, "lower": interval.lower, "upper": interval.upper}
 
 
-def answers(model: DirectionalEstimator, X: Floats, level: float | None = None) -> pa.Table:
+def answers(model: DirectionalEstimator, X: Floats, level: float | None = None, predictors: pd.DataFrame | None = None) -> pa.Table:
     """The columns that `predict` adds, empty in the rows of `X` that have a NaN.
 
-    With a `level`, they include the bounds of intervals at that level.
+    With a `level`, they include the bounds of intervals at that level. A model with other
+    columns needs them as `predictors`.
     """
     known = has_direction(X)
     if known.any():
@@ -73,7 +93,9 @@ def answers(model: DirectionalEstimator, X: Floats, level: float | None = None) 
             f"The model was fitted on vectors of {model.dimension_} components, "
             f"but the table's have {points.shape[1]}."
         )
-    if isinstance(model, DirectionalRegressor):
+    if predictors is not None:
+        columns = _table_columns(model, X[known], predictors[known])
+    elif isinstance(model, DirectionalRegressor):
         columns = _value_columns(model, points, level)
     elif (own := model.own_columns_at(points)) is not None:
         columns = own
@@ -85,9 +107,6 @@ def answers(model: DirectionalEstimator, X: Floats, level: float | None = None) 
             columns = {"density": np.exp(logs), "log_density": logs}
     columns["far_from_data"] = model.is_far_at(points) if len(points) else np.empty(0, bool)
     table = pa.table(columns)
-    if isinstance(model, DirectionalClassifier):
-        predicted = pa.array(model.classes_.tolist()).take(table["predicted"])
-        table = table.set_column(0, "predicted", predicted)
     return table if known.all() else table.take(pa.array(np.cumsum(known) - 1, mask=~known))
 
 
@@ -97,6 +116,10 @@ def free_names(names: Sequence[str], taken: Sequence[str]) -> list[str]:
     endings = chain([""], (f"_{number}" for number in count(2)))
     ending = next(end for end in endings if not used & {(name + end).casefold() for name in names})
     return [name + ending for name in names]
+
+
+def _rows(frame: pd.DataFrame | None, part: slice) -> pd.DataFrame | None:
+    return None if frame is None else frame.iloc[part]
 
 
 def _predicted_rows(
@@ -112,7 +135,9 @@ def _predicted_rows(
     if not len(first.table):  # The units cannot be checked on no rows, as --where may leave.
         first = next((batch for batch in batches if len(batch.table)), first)
     plan, first_directions = planner.settle(first)
-    usual = answers(model, first_directions[:0], level).column_names
+    kinds = predictor_kinds(model) if isinstance(model, TableModel) else {}
+    frame = read_predictors(first, kinds, plan) if kinds else None
+    usual = answers(model, first_directions[:0], level, _rows(frame, slice(0))).column_names
     names = free_names(usual, cells.names)
     copied = [at for at, name in enumerate(cells.names) if name not in cells.implied]
     geography, screened = cells.geography or Geography(), Counter[Screen]()
@@ -127,17 +152,19 @@ def _predicted_rows(
         names[0],
         *(header[at] for at, name in enumerate(cells.names) if name == memory.label),
     )
-    is_number = isinstance(model, DirectionalRegressor)
+    is_number = is_regressor(model)
     for batch in chain([first], batches):
         X = first_directions if batch is first else plan.directions(batch)
         for screen, caught in list(plan.screened(batch, X, has_direction(X))):
             X[caught] = np.nan
             screened[screen] += int(caught.sum())
+        if kinds and batch is not first:
+            frame = read_predictors(batch, kinds, plan)
         features = geography.features
         if features is not None and batch.positions is not None:
             features = [features[at] for at in batch.positions]
         for part in spans(len(X), _ANSWERS_IN_A_BATCH // len(names) + 1) or [slice(0, 0)]:
-            added = answers(model, X[part], level)
+            added = answers(model, X[part], level, _rows(frame, part))
             far = added["far_from_data"].combine_chunks()
             counts.update(rows=len(added), empty=far.null_count, far=far.true_count)
             yield OutputBatch(
@@ -165,6 +192,8 @@ def predict_file(
 
     Returns how many "rows" there were, and how many of them "empty" or "far".
     """
+    if level is not None and isinstance(model, TableModel):
+        raise ValueError("A model that was fitted with other columns has no intervals.")
     if level is not None and not isinstance(model, DirectionalClassifier | DirectionalRegressor):
         raise ValueError(
             "Intervals are for values and class probabilities, but this model is not a classifier."
@@ -175,7 +204,9 @@ def predict_file(
     memory = recall(model)
     # A label called y must not claim a column Y, which may be a coordinate.
     is_free = memory.label is None or (memory.label.lower() in ("x", "y") and request.crs)
-    others = () if is_free else (str(memory.label),)
+    others: tuple[str, ...] = () if is_free else (str(memory.label),)
+    if isinstance(model, TableModel):
+        others += tuple(model.other_columns_)
     request = replace(request, remembered=memory.selection, others=others)
     counts = Counter[str]()
     with open_cells(source, request) as cells:

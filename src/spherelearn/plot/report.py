@@ -16,6 +16,7 @@ from spherelearn.inference.reversal_test import reversal_test
 from spherelearn.inference.summary import GroupSummary, summarise_groups
 from spherelearn.inference.verdict import FISHER_KEY, explain, format_pvalue, quote_pvalue
 from spherelearn.plot import page
+from spherelearn.plot.holding import mapped_part
 from spherelearn.plot.page import Html, bullets, join, tag
 from spherelearn.plot.report_figures import (
     diagnostic_figures,
@@ -26,6 +27,7 @@ from spherelearn.plot.report_figures import (
 from spherelearn.plot.report_sections import (
     bands,
     comparison,
+    contributions,
     note,
     number,
     rate,
@@ -59,7 +61,7 @@ def save_report(
 
     Returns the page's map, which is the slowest part to draw.
     """
-    model: Any = choice.model
+    model, held = mapped_part(choice.model)
     canvas = model_map(table, model)
     if table.groups is not None:
         independent = "rows"  # Each site is one observation.
@@ -71,10 +73,12 @@ def save_report(
         f"Directions by {table.label or 'class'}",
         bullets([headline, verdict, _performance(table, choice)], class_="summary"),
         model_figure(canvas, model.classes_),
+        note(held) if held else Html(),
         section("How the file was read", bullets(table.description)),
         section("The groups", _groups(table, independent)),
         section("Do the groups differ?", tag("p", verdict), tests),
         section("Which model predicts best?", comparison(choice)),
+        contributions(choice),
         section(
             "How far can it be trusted?", bands(table, choice), diagnostic_figures(table, choice)
         ),
@@ -86,7 +90,8 @@ def _performance(table: Table, choice: Choice) -> str:
     if math.isnan(choice.error):
         return f"There are too few rows to measure how often the {choice.name} model is wrong."
     error, majority = rate(choice.error), rate(choice.baseline_error)
-    start = f"From the direction alone, the {choice.name} model names the wrong group"
+    sources = "the direction alone" if table.predictors is None else "all the columns given"
+    start = f"From {sources}, the {choice.name} model names the wrong group"
     if not choice.has_priors:
         share = (
             "rows"

@@ -108,6 +108,22 @@ def comparison(choice: Choice) -> Html:
     )
 
 
+def contributions(choice: Choice) -> Html:
+    """How much each direction and column matters. Nothing without other columns."""
+    if not choice.contributions:
+        return Html()
+    shares = sorted(choice.contributions.items(), key=lambda pair: -pair[1])
+    heading = f"Share of {choice.target.loss_phrase} removed"
+    return section(
+        "Which columns matter?",
+        page.table(["Direction or column", heading], ([name, f"{s:.1%}"] for name, s in shares)),
+        note(
+            "Columns that say the same thing share the credit. These figures describe the model, "
+            "not causes."
+        ),
+    )
+
+
 def write_page(path: str | os.PathLike[str], command: str, title: str, *body: Html) -> None:
     """Write the page, ending with the `command` that makes it."""
     ending = section(

@@ -2,15 +2,22 @@
 
 import math
 import os
-from typing import Any
 
 import numpy as np
 
 from spherelearn.evaluation.choice import Choice
 from spherelearn.plot.figures import CHART_SIZE, offscreen
+from spherelearn.plot.holding import mapped_part
 from spherelearn.plot.page import Html, bullets, figure, tag
 from spherelearn.plot.report_figures import width_figures
-from spherelearn.plot.report_sections import bands, comparison, section, write_page
+from spherelearn.plot.report_sections import (
+    bands,
+    comparison,
+    contributions,
+    note,
+    section,
+    write_page,
+)
 from spherelearn.plot.style import INK, PALETTE, tidy
 from spherelearn.plot.values import value_map
 from spherelearn.tables.reader import Table
@@ -36,14 +43,14 @@ def save_value_report(
 ) -> None:
     """Write a self-contained web page on `table`, the regressor fitted to it, and the `command`."""
     assert table.y is not None
-    model: Any = choice.model
+    model, held = mapped_part(choice.model)
     name = table.label or "value"
     low, middle, high = np.quantile(table.y, [0, 0.5, 1])
     headline = (
         f"In {len(table.X):,} rows, {name} runs from {low:,.6g} to {high:,.6g}, "
         f"with a median of {middle:,.6g}."
     )
-    charts = tag("div", *_held_out_figures(choice), *width_figures(model), class_="charts")
+    charts = tag("div", *_held_out_figures(choice), *width_figures(choice.model), class_="charts")
     write_page(
         path,
         command,
@@ -52,8 +59,10 @@ def save_value_report(
         figure(
             value_map(model, name=name, ax=offscreen()), *_MAP_CAPTIONS[min(model.dimension_, 4)]
         ),
+        note(held) if held else Html(),
         section("How the file was read", bullets(table.description)),
         section("How well does it predict?", comparison(choice)),
+        contributions(choice),
         section("How far can it be trusted?", bands(table, choice), charts),
     )
 

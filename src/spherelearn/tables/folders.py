@@ -3,11 +3,11 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +20,20 @@ from spherelearn.tables.formats import open_cells
 from spherelearn.tables.memory import memory_of
 from spherelearn.tables.plan import Plan, has_direction
 from spherelearn.tables.planning import Planner
+from spherelearn.tables.predictors import (
+    ALL,
+    Kinds,
+    find_predictors,
+    locate_predictors,
+    read_predictors,
+    settle_predictors,
+)
 from spherelearn.tables.sources import files_below
 from spherelearn.tables.unlike import Variants
 from spherelearn.tables.values import read_values
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Not a.csv.bak, which would count the same rows twice.
 _TABLE_NAME = re.compile(r".*\.(csv|tsv|parquet)(\.gz|\.zip)?", re.IGNORECASE)
@@ -61,11 +72,13 @@ class LabelledRows:
     y: NDArray[Any]
     weights: Floats | None
     left_out: int
+    predictors: "pd.DataFrame | None" = None
 
     def take(self, rows: NDArray[Any]) -> "LabelledRows":
         """Some of the rows."""
         weights = None if self.weights is None else self.weights[rows]
-        return LabelledRows(self.X[rows], self.y[rows], weights, self.left_out)
+        predictors = None if self.predictors is None else self.predictors.iloc[rows]
+        return LabelledRows(self.X[rows], self.y[rows], weights, self.left_out, predictors)
 
 
 def _described(planner: Planner, plan: Plan, request: Request) -> list[str]:
@@ -87,6 +100,8 @@ class Layout:
     weight: str | None
     description: list[str]
     target: Literal["label", "value"] = "label"
+    kinds: Kinds = field(default_factory=dict)
+    unused: Sequence[str] = ()
 
     @classmethod
     def settle(
@@ -96,9 +111,11 @@ class Layout:
         label: str,
         weight: str | None,
         target: Literal["label", "value"] = "label",
+        wanted: Sequence[str] = (),
     ) -> "Layout":
         """Choose the columns and their units. The column `label` holds the `target`."""
-        request = replace(request, others=tuple(filter(None, [label, weight])))
+        reserved = [label, weight, *(name for name in wanted if name != ALL)]
+        request = replace(request, others=tuple(filter(None, reserved)))
         for path in files:
             with blaming(path), open_cells(path, request) as cells:
                 planner, name = Planner(cells, request), find_column(label, cells.names)
@@ -106,11 +123,15 @@ class Layout:
                     raise ValueError(
                         f"The column {quoted(name)} cannot be both {target} and direction."
                     )
-                for batch in filter(lambda batch: len(batch.table), cells.batches(planner.names)):
+                own_weight = weight and find_column(weight, cells.names)
+                needed, used = [name, *planner.selection.names], [own_weight, *planner.names]
+                named, offered, unused = find_predictors(wanted, cells, needed, used)
+                batches = cells.batches(list(dict.fromkeys([*planner.names, *named, *offered])))
+                for batch in filter(lambda batch: len(batch.table), batches):
                     plan = planner.settle(batch)[0]
-                    weight = weight and find_column(weight, cells.names)
-                    description = _described(planner, plan, request)
-                    return cls(request, plan, name, weight, description, target)
+                    kinds, notes = settle_predictors(batch, named, offered) if wanted else ({}, [])
+                    description = [*_described(planner, plan, request), *notes]
+                    return cls(request, plan, name, own_weight, description, target, kinds, unused)
         rows = "that satisfy --where" if request.where else "below the header"
         raise ValueError(f"There are no rows {rows} in any of the files.")
 
@@ -132,7 +153,8 @@ class Layout:
                 )
             label = find_column(self.label, cells.names)
             weight = self.weight and find_column(self.weight, cells.names)
-            wanted = list(dict.fromkeys([*planner.names, label, weight or label]))
+            others = locate_predictors(self.kinds, cells.names)
+            wanted = list(dict.fromkeys([*planner.names, label, weight or label, *others]))
             for batch in cells.batches(wanted):
                 plan, X = (plan, plan.directions(batch)) if is_settled else planner.settle(batch)
                 is_settled = is_settled or bool(len(X))
@@ -143,7 +165,8 @@ class Layout:
                 if weight:
                     weights = read_weights(batch, weight, plan.selection.names[0])
                     usable &= ~np.isnan(weights)
-                rows = LabelledRows(X, y, weights, int((~usable).sum()))
+                frame = read_predictors(batch, self.kinds, plan) if self.kinds else None
+                rows = LabelledRows(X, y, weights, int((~usable).sum()), frame)
                 yield rows if usable.all() else rows.take(usable)
 
     def _targets(self, batch: Batch, name: str, plan: Plan) -> tuple[NDArray[Any], Booleans]:

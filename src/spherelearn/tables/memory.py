@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from spherelearn.tables.columns import FORMS, Selection
 from spherelearn.tables.plan import Plan
+from spherelearn.tables.predictors import Kinds
 
 if TYPE_CHECKING:
     from spherelearn.models.base import DirectionalEstimator
+    from spherelearn.models.tabular.base import TableModel
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,22 @@ def _as_reading(plan: Plan, label: str | None) -> dict[str, Any]:
     }
 
 
-def remember(model: "DirectionalEstimator", plan: Plan, label: str | None) -> None:
+def remember(
+    model: "DirectionalEstimator", plan: Plan, label: str | None, kinds: Kinds | None = None
+) -> None:
     """Give a fitted model the attribute `reading_`, which is saved with it."""
     model.reading_ = _as_reading(plan, label)
+    if dates := [name for name, kind in (kinds or {}).items() if kind == "date"]:
+        model.reading_["dates"] = dates
+
+
+def predictor_kinds(model: "TableModel") -> Kinds:
+    """How to read each of a model's other columns. The model itself sees dates as numbers."""
+    dates = getattr(model, "reading_", {}).get("dates", ())
+    return {
+        name: "date" if name in dates else "text" if isinstance(typical, str) else "number"
+        for name, typical in model.typical_values_.items()
+    }
 
 
 def memory_of(plan: Plan, label: str | None) -> Memory:
@@ -84,6 +99,7 @@ def recall(model: "DirectionalEstimator") -> Memory:
         return _from_reading(model.reading_, coordinates, model.period)
     if not hasattr(model, "feature_names_in_"):
         return Memory(coordinates, model.period)
+    names = getattr(model, "direction_columns_", model.feature_names_in_)
     roles = next((form for form, kind in FORMS.items() if kind == coordinates), ())
-    selection = Selection(roles, tuple(map(str, model.feature_names_in_)))
+    selection = Selection(roles, tuple(map(str, names)))
     return Memory(coordinates, model.period, selection)

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -25,10 +25,22 @@ from spherelearn.tables.formats import open_cells
 from spherelearn.tables.names import squashed
 from spherelearn.tables.plan import Plan, has_direction
 from spherelearn.tables.planning import Planner
+from spherelearn.tables.predictors import (
+    ALL,
+    Kinds,
+    direction_frame,
+    find_predictors,
+    giveaway_notes,
+    read_predictors,
+    settle_predictors,
+)
 from spherelearn.tables.screens import left_out_note
 from spherelearn.tables.sources import encoding_of, source_name
 from spherelearn.tables.unlike import Variants
 from spherelearn.tables.values import read_values, value_notes
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # How the name of a row's own group starts, if it was given none. No label starts with a space.
 UNGROUPED = " row "
@@ -53,6 +65,10 @@ class Table:
         How the table was read, and what was left out.
     label : str or None
         The name of the column of `y`, as the table has it.
+    predictors : data frame of n rows, or None
+        The other columns that were asked for. A date is in days since 1970.
+    unused : list of str
+        The columns that were not read.
     """
 
     X: Floats
@@ -66,6 +82,9 @@ class Table:
     description: list[str]
     label: str | None
     plan: Plan
+    predictors: "pd.DataFrame | None" = None
+    kinds: Kinds = field(default_factory=dict)
+    unused: Sequence[str] = ()
 
     @property
     def convention(self) -> dict[str, Any]:
@@ -76,6 +95,13 @@ class Table:
     def target(self) -> Literal["label", "value"]:
         """What `y` holds."""
         return "value" if self.y is not None and self.y.dtype.kind == "f" else "label"
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """All that `fit_model` and `compare` need to be told of the table."""
+        X = self.X if self.predictors is None else direction_frame(self.X, self.plan)
+        rows = {"X": X, "y": self.y, "sample_weight": self.weights, "groups": self.groups}
+        return rows | {"target": self.target, "predictors": self.predictors} | self.convention
 
 
 def _texts(given: str | float | Sequence[str | float] | None) -> tuple[str, ...]:
@@ -142,6 +168,7 @@ def read_table(
     *,
     label: str | int | None = None,
     value: str | int | None = None,
+    predictors: str | Sequence[str | int] | None = None,
     weight: str | int | None = None,
     group: str | int | None = None,
     axial: bool = False,
@@ -158,6 +185,7 @@ def read_table(
     source : path, or "-" for standard input. It may be compressed with gzip or zip.
     label : the column of classes; for a .npy file, a text file with one label a line.
     value : the column of numbers to predict, in place of `label`.
+    predictors : other columns to learn from, as with ``--with``; "all" takes every useful one.
     weight : the column of weights, or "area" for a regular grid of latitudes and longitudes.
     group : the column that says which rows must be held out together.
     axial : whether opposite directions are the same.
@@ -188,9 +216,9 @@ def read_table(
     target, label = "label" if value is None else "value", label if value is None else value
     beside = label if _names_a_file(source, label) else None
     by_area = weight == "area"
-    request = make_request(
-        [None if beside else label, None if by_area else weight, group], **options
-    )
+    wanted = _texts(predictors)
+    reserved = [None if beside else label, None if by_area else weight, group]
+    request = make_request([*reserved, *(name for name in wanted if name != ALL)], **options)
     with open_cells(source, request) as cells:
         by_area = by_area and "area" not in map(squashed, cells.names)
         planner = Planner(cells, request, is_whole=True)
@@ -199,6 +227,9 @@ def read_table(
         group_name = _find(group, cells) or _group_of_format(cells, label_name)
         variants = Variants.find(planner.selection, cells.names, request)
         others = [*filter(None, [label_name, weight_name, group_name]), *variants.names]
+        needed, used = [label_name, *planner.selection.names], [*others, *planner.names]
+        named, offered, unused = find_predictors(wanted, cells, needed, used)
+        others += [*named, *offered]
         types = {name: pa.float64() for name in planner.plain_names if name not in others}
         if label_name and value is None and label_name not in (*planner.names, weight_name):
             types[label_name] = CODED_TEXT
@@ -250,6 +281,14 @@ def read_table(
             f"Labels from {quoted(label_name or str(label))}: {len(classes):,} classes."
         )
         description += lookalike_notes(classes)
+    kinds: Kinds = {}
+    frame = None
+    if wanted:
+        kinds, notes = settle_predictors(batch, named, offered)
+        description += notes
+    if kinds:
+        frame = read_predictors(batch, kinds, plan).iloc[kept].reset_index(drop=True)
+        description += [] if y is None else giveaway_notes(frame, y, label_name or str(label))
     if by_area:
         if coordinates != "latlon":
             raise ValueError("--weight area needs latitudes and longitudes.")
@@ -268,9 +307,8 @@ def read_table(
     if axial:
         description.append("Opposite directions count as the same axis.")
     rows = rows if batch.positions is None else batch.positions[rows]
-    return Table(
-        X, coordinates, plan.period, axial, y, weights, groups, rows, description, label_name, plan
-    )
+    read = X, coordinates, plan.period, axial, y, weights, groups, rows
+    return Table(*read, description, label_name, plan, frame, kinds, unused)
 
 
 def _find(wanted: str | int | None, cells: Cells) -> str | None:
