@@ -89,7 +89,7 @@ def test_sites_with_two_labels_are_named_with_a_remedy():
     )
 
 
-@pytest.mark.parametrize("twice", ["--lat lat --lat lon", "--label lat", "--period 1 --period 2"])
+@pytest.mark.parametrize("twice", ["--unit degrees --unit grads", "--label lat"])
 def test_an_option_given_twice_is_not_dropped(twice):
     Path("data.csv").write_text(HEADER + "10,20,a\n")
     assert_refused(f"{LABELLED[0]} {twice}", "takes one value, but was given")

@@ -258,8 +258,10 @@ def test_a_saved_or_pickled_model_predicts_alike_and_a_damaged_one_is_refused(rn
     sl.save(model, tmp_path / "model")
     queries = np.vstack([points[:5], referee.clustered(rng, 20, 3)])
     for copy in (sl.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
-        for name, column in copy.own_columns_at(queries).items():
-            assert column == pytest.approx(model.own_columns_at(queries)[name], abs=1e-6)
+        for name, column in vars(copy.interval_at(queries, 0.95)).items():
+            assert column == pytest.approx(
+                getattr(model.interval_at(queries, 0.95), name), abs=1e-6
+            )
     model.covariance_.variances[0] = -1
     sl.save(model, tmp_path / "model")
     with pytest.raises(ValueError, match="covariance_ is out of range"):

@@ -77,7 +77,7 @@ def _require_times(table: "Table", column: str) -> None:
         )
 
 
-@input_options()
+@input_options(several=True)
 def command(
     data: Data,
     reading: InputOptions,
@@ -117,8 +117,11 @@ def command(
 
     from spherelearn.evaluation.compare import compare
 
+    rows = table.arguments
+    if forward:
+        rows["times"] = rows.pop("groups")
     comparison = compare(
-        **table.arguments | ({"groups": None, "times": table.groups} if forward else {}),
+        **rows,
         independent=independent,
         blocks=blocks,
         folds=folds,

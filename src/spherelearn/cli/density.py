@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from spherelearn.models.kernel_density import KernelDensity
 
 
-@input_options()
+@input_options(several=True)
 def command(
     data: Data,
     output: Output,
@@ -93,9 +93,10 @@ def _fit(
     model = KernelDensity(
         "likelihood" if given is None else given, independent=independent, **table.convention
     )
-    model.fit(table.X, sample_weight=table.weights, groups=table.groups)
+    model.fit(table.named_X, sample_weight=table.weights, groups=table.groups)
     if model.independent_ is not None and model.independent_.is_news:
         notify(str(model.independent_))
     remember(model, table.plan, None)
-    notify(f"Kernel width {width_line(widths_of(model)[0])}.")
+    for width in widths_of(model):
+        notify(f"Kernel width {width_line(width)}.")
     return model

@@ -85,7 +85,7 @@ def _fit_to_table(table: "Table", settings: dict[str, Any]) -> tuple["Choice", i
     return choice, len(table.X), table.unused
 
 
-@input_options()
+@input_options(several=True)
 def command(
     data: Data,
     output: Output,

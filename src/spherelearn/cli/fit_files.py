@@ -56,7 +56,10 @@ def fit_to_files(
 
     if reading.group is not None or reading.weight == "area":
         raise ValueError("--group and --weight area need all the rows in one table, without Dask.")
-    layout = Layout.settle(files, reading.request(), label, reading.weight, settings["target"], wanted)
+    reading.require_one_direction("Fitting with Dask")
+    layout = Layout.settle(
+        files, reading.request(), label, reading.weight, settings["target"], wanted
+    )
     coordinates, period = layout.plan.selection.coordinates, layout.plan.period
     convention: dict[str, Any] = {
         "coordinates": coordinates,
@@ -88,6 +91,8 @@ def fit_to_files(
         else:
             notify(" ".join(value_notes(y, layout.label)))
         groups, in_sample = surveyor.dependence(survey)
+        if groups is not None:
+            notify("Consecutive rows follow tracks, so each track is held out as one group.")
         rows: dict[str, Any] = {"X": sample.X, "y": y, "sample_weight": sample.weights}
         if isinstance(sample, WidePortion):
             rows |= {"X": direction_frame(sample.X, layout.plan), "predictors": sample.predictors}

@@ -32,9 +32,7 @@ def command(
     far: Annotated[bool, typer.Option("--far", help="Hatch what is far from the data.")] = False,
     hold: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="COLUMN=VALUE", help="Draw at this value of another column. Repeatable."
-        ),
+        typer.Option(metavar="COLUMN=VALUE", help="Fix another column or direction. Repeatable."),
     ] = None,
     dpi: Dpi = 200,
     step: Step = None,
@@ -59,7 +57,8 @@ def command(
     saved = load(model)
     if not all("=" in text for text in hold or ()):
         raise ValueError("--hold takes a column and its value, as in --hold depth=30.")
-    fitted, held = mapped_part(saved, dict(text.split("=", 1) for text in hold or ()))
+    values = dict(text.split("=", 1) for text in hold or ())
+    fitted, held = mapped_part(saved, values, allow_square=as_picture and not contours)
     if held:
         notify(f"{held} Choose other values with --hold COLUMN=VALUE.")
     if isinstance(fitted, DirectionalRegressor) and (

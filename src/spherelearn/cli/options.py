@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 Command: TypeAlias = Callable[..., None]
 
 TRAINING_OPTIONS = ("axial", "weight", "group")
+_FOR_EACH_DIRECTION = (
+    *("lat", "colat", "lon", "ra", "dec", "inc", "trend", "plunge", "strike", "dip"),
+    *("dip_direction", "angle", "time", "date", "period"),
+)
 
 _LABEL = typer.Option("--label", metavar="COLUMN", help="The column of classes or groups.")
 
@@ -101,7 +105,10 @@ def _column(name: str, meaning: str) -> Any:
 
 @dataclass(frozen=True)
 class InputOptions:
-    """The keywords of `spherelearn.read_table`, as options."""
+    """The keywords of `spherelearn.read_table`, as options.
+
+    Where a command takes several directions, an option that was repeated holds a list.
+    """
 
     coordinates: Annotated[
         str | None,
@@ -124,6 +131,9 @@ class InputOptions:
     quadrant: Annotated[str | None, _column("quadrant", "The side to which a plane dips.")] = None
     angle: Annotated[str | None, _column("angle", "One bearing or other angle.")] = None
     time: Annotated[str | None, _column("time", "A time of day.")] = None
+    date: Annotated[
+        str | None, _column("date", "A date: its time of year, day of the week and time of day.")
+    ] = None
     vector: Annotated[
         str | None, typer.Option(metavar="COLUMNS", help="Components: x,y,z, e0:e383, or u,v.")
     ] = None
@@ -166,7 +176,13 @@ class InputOptions:
         typer.Option(metavar="ROWS", help="Do not leave out calms, zeros, flagged, or all."),
     ] = None
 
-    def read(self, source: Path, label: str | None = None, value: str | None = None, predictors: Sequence[str] | None = None) -> "Table":
+    def read(
+        self,
+        source: Path,
+        label: str | None = None,
+        value: str | None = None,
+        predictors: Sequence[str] | None = None,
+    ) -> "Table":
         """Read the table, and say on standard error how it was read."""
         from spherelearn.tables.annotations import check_classes
         from spherelearn.tables.reader import read_table
@@ -185,6 +201,16 @@ class InputOptions:
         options = asdict(self).items()
         return make_request(**{key: value for key, value in options if key not in TRAINING_OPTIONS})
 
+    def require_one_direction(self, what: str) -> None:
+        """Refuse options that name several directions."""
+        from spherelearn.tables.several import SeveralRequest
+
+        if isinstance(self.request(), SeveralRequest):
+            raise ValueError(
+                f"{what} takes one direction in a row, but the options name several. "
+                "Columns of different directions do not go together here."
+            )
+
 
 def _as_repeatable(option: inspect.Parameter) -> inspect.Parameter | None:
     """An option of one value, made to gather them all. Typer would silently keep the last."""
@@ -200,27 +226,36 @@ def _as_repeatable(option: inspect.Parameter) -> inspect.Parameter | None:
     return None
 
 
-def _only_value(name: str, values: Sequence[Any] | None) -> Any:
+def _only_value(name: str, values: Sequence[Any] | None, several: bool) -> Any:
+    if several and name in _FOR_EACH_DIRECTION and values and values[1:]:
+        return list(values)
     if values and len(set(values)) > 1:
         given = " and ".join(map(repr, values))
         raise ValueError(f"--{name.replace('_', '-')} takes one value, but was given {given}.")
     return values[0] if values else None
 
 
-def input_options(without: Collection[str] = ()) -> Callable[[Command], Command]:
-    """Spread a command's `reading` parameter into the fields of `InputOptions`, less `without`."""
+def input_options(
+    without: Collection[str] = (), several: bool = False
+) -> Callable[[Command], Command]:
+    """Spread a command's `reading` parameter into the fields of `InputOptions`, less `without`.
+
+    Unless the command takes `several` directions in a row, options that name more are refused.
+    """
     keyword = inspect.Parameter.KEYWORD_ONLY
     shared = [
         inspect.Parameter(field.name, keyword, default=field.default, annotation=field.type)
         for field in fields(InputOptions)
-        if field.name not in without
+        if field.name not in without and (several or field.name != "date")
     ]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def spread(**given: Any) -> None:
-            given |= {name: _only_value(name, given[name]) for name in single}
+            given |= {name: _only_value(name, given[name], several) for name in single}
             reading = InputOptions(**{option.name: given.pop(option.name) for option in shared})
+            if not several:
+                reading.require_one_direction("This command")
             command(reading=reading, **given)
 
         own = inspect.signature(command, eval_str=True).parameters

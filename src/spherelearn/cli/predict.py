@@ -9,7 +9,7 @@ from spherelearn.cli.options import TRAINING_OPTIONS, Data, InputOptions, Model,
 from spherelearn.cli.partitions import Scheduler, Workers, connected, is_partitioned
 
 
-@input_options(without=TRAINING_OPTIONS)
+@input_options(without=TRAINING_OPTIONS, several=True)
 def command(
     model: Model,
     data: Data,

@@ -36,7 +36,7 @@ def command_line(data: Path, **options: Any) -> str:
     return shlex.join(map(str, words))
 
 
-@input_options()
+@input_options(several=True)
 def command(
     data: Data,
     output: Output,

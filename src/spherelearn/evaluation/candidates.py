@@ -14,7 +14,6 @@ from spherelearn.models.base import Priors
 from spherelearn.models.catalogue import CATALOGUE, FAMILIES, MODELS, Entry, public_class
 from spherelearn.models.parametric import ParametricClassifier
 from spherelearn.models.several_directions import SeveralDirections
-from spherelearn.models.tabular.base import TableModel
 from spherelearn.runtime.arrays import Floats
 from spherelearn.samples.independence import Independent
 
@@ -65,7 +64,7 @@ class Candidate:
     @property
     def takes_columns(self) -> bool:
         """Whether it learns from other columns too."""
-        return issubclass(self.estimator, TableModel)
+        return "direction_columns" in signature(self.estimator).parameters
 
     def view(self, sample: Sample) -> tuple[Any, dict[str, Any]]:
         """The rows as this estimator takes them, and the settings that describe them."""
@@ -127,8 +126,8 @@ def why_unsuited(name: str, sample: Sample) -> str | None:
     if name not in CATALOGUE:
         return None
     entry = _entry(name, sample.target)
-    is_single = not issubclass(public_class(entry.estimator), SeveralDirections | TableModel)
-    if is_single and sample.directions is not None:
+    is_single = not issubclass(public_class(entry.estimator), SeveralDirections)
+    if is_single and name != TABLE and sample.directions is not None:
         return "it takes one direction in a row."
     return entry.why_unsuited(sample.points.shape[1], sample.axial)
 

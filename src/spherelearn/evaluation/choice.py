@@ -164,7 +164,14 @@ def fit_model(
         "axial": axial,
     }
     whole = Sample.read(
-        X, y, sample_weight, groups, independent=independent, target=target, predictors=predictors, **convention
+        X,
+        y,
+        sample_weight,
+        groups,
+        independent=independent,
+        target=target,
+        predictors=predictors,
+        **convention,
     )
     generator = own_stream("folds", rng)
     if whole.independence.is_news:

@@ -27,6 +27,7 @@ BLOCKS = "in_spatial_blocks"
 # With few locations, each visited this often, new rows will revisit them too.
 _SEVERAL_VISITS = 3
 _RESAMPLES = 200
+_MANY_LEFT_OUT = 3
 
 
 class Comparison:
@@ -214,7 +215,11 @@ class Comparison:
                 f"The class of {unseen:,} held-out row(s) was missing from their training rows. "
                 "They count as errors, and not towards the log-loss."
             )
-        left_out = [f"{name} is left out: {why}" for name, why in self.left_out.items()]
+        left_out = []
+        for why in dict.fromkeys(self.left_out.values()):
+            names = [name for name in self.left_out if self.left_out[name] == why]
+            subjects = names if len(names) < _MANY_LEFT_OUT else [f"Each of {', '.join(names)}"]
+            left_out += [f"{subject} is left out: {why}" for subject in subjects]
         return notes + self._fallbacks + left_out
 
     def held_out(self, name: str) -> tuple[NDArray[Any], Floats]:

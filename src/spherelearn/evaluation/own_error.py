@@ -78,7 +78,9 @@ def own_error(model: DirectionalEstimator, whole: Sample) -> OwnError | None:
     degrees = np.degrees(2 * np.arcsin(np.sqrt(sums.nearest(targets.points, targets.groups)) / 2))
     bands = distance_bands(degrees, scores.misses, targets.weights, whole.target)
     error, loss = scores.measures["error"], scores.measures[whole.target.criterion]
-    return OwnError(error, baseline_error(whole, scores.truth, scores.weights), loss, len(degrees), bands)
+    return OwnError(
+        error, baseline_error(whole, scores.truth, scores.weights), loss, len(degrees), bands
+    )
 
 
 def own_error_at_known_locations(model: DirectionalEstimator, whole: Sample) -> float | None:

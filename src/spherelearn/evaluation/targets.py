@@ -43,7 +43,9 @@ class Target:
 
 
 _RMS = "root mean square error"
-LABEL = Target("label", "majority", "log_loss", "the majority rule", "log-loss", "error", "log-loss")
+LABEL = Target(
+    "label", "majority", "log_loss", "the majority rule", "log-loss", "error", "log-loss"
+)
 VALUE = Target("value", "mean", "error", "the mean", _RMS, _RMS, "squared error")
 
 

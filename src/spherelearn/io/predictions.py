@@ -16,9 +16,8 @@ from sklearn.base import is_regressor
 from spherelearn.geometry.coordinates import to_points
 from spherelearn.io.atomic import check_writable
 from spherelearn.io.writers import OutputBatch, check_ending, write_rows
-from spherelearn.models.base import DirectionalClassifier, DirectionalEstimator
+from spherelearn.models.base import DirectionalClassifier, DirectionalDensity, DirectionalEstimator
 from spherelearn.models.regressor_base import DirectionalRegressor
-from spherelearn.models.tabular.base import TableModel
 from spherelearn.runtime.arrays import Floats
 from spherelearn.runtime.threads import spans
 from spherelearn.tables.cells import Cells, Geography, quoted
@@ -29,6 +28,7 @@ from spherelearn.tables.plan import has_direction
 from spherelearn.tables.planning import Planner
 from spherelearn.tables.predictors import read_predictors
 from spherelearn.tables.screens import Screen, left_out_note
+from spherelearn.tables.several import JointPlanner, planner_for
 from spherelearn.tables.sources import source_name
 
 _ANSWERS_IN_A_BATCH = 2**21
@@ -77,18 +77,27 @@ def _value_columns(
     return {"predicted": interval.value, "lower": interval.lower, "upper": interval.upper}
 
 
-def answers(model: DirectionalEstimator, X: Floats, level: float | None = None, predictors: pd.DataFrame | None = None) -> pa.Table:
+def answers(
+    model: DirectionalEstimator,
+    X: Floats,
+    level: float | None = None,
+    predictors: pd.DataFrame | None = None,
+) -> pa.Table:
     """The columns that `predict` adds, empty in the rows of `X` that have a NaN.
 
     With a `level`, they include the bounds of intervals at that level. A model with other
     columns needs them as `predictors`.
     """
     known = has_direction(X)
-    if known.any():
+    directions = model.directions
+    if directions is not None:
+        empty = np.empty((0, directions.product.dimension))
+        points = directions.to_points(X[known]) if known.any() else empty
+    elif known.any():
         points = to_points(X if known.all() else X[known], table_coordinates(model), model.period)
     else:
         points = np.empty((0, model.dimension_))
-    if points.shape[1] != model.dimension_:
+    if directions is None and points.shape[1] != model.dimension_:
         raise ValueError(
             f"The model was fitted on vectors of {model.dimension_} components, "
             f"but the table's have {points.shape[1]}."
@@ -126,7 +135,7 @@ def _predicted_rows(
     model: DirectionalEstimator,
     memory: Memory,
     cells: Cells,
-    planner: Planner,
+    planner: Planner | JointPlanner,
     level: float | None,
     counts: Counter[str],
 ) -> Iterator[OutputBatch]:
@@ -135,7 +144,7 @@ def _predicted_rows(
     if not len(first.table):  # The units cannot be checked on no rows, as --where may leave.
         first = next((batch for batch in batches if len(batch.table)), first)
     plan, first_directions = planner.settle(first)
-    kinds = predictor_kinds(model) if isinstance(model, TableModel) else {}
+    kinds = predictor_kinds(model)
     frame = read_predictors(first, kinds, plan) if kinds else None
     usual = answers(model, first_directions[:0], level, _rows(frame, slice(0))).column_names
     names = free_names(usual, cells.names)
@@ -192,8 +201,13 @@ def predict_file(
 
     Returns how many "rows" there were, and how many of them "empty" or "far".
     """
-    if level is not None and isinstance(model, TableModel):
+    is_plain = isinstance(model, DirectionalClassifier | DirectionalRegressor | DirectionalDensity)
+    if not (is_plain or model.n_other_columns):  # A table model of directions alone.
+        model = model.as_mapped()
+    if level is not None and model.n_other_columns:
         raise ValueError("A model that was fitted with other columns has no intervals.")
+    if level is not None and model.directions and isinstance(model, DirectionalClassifier):
+        raise ValueError("A classifier of several directions has no intervals.")
     if level is not None and not isinstance(model, DirectionalClassifier | DirectionalRegressor):
         raise ValueError(
             "Intervals are for values and class probabilities, but this model is not a classifier."
@@ -205,13 +219,12 @@ def predict_file(
     # A label called y must not claim a column Y, which may be a coordinate.
     is_free = memory.label is None or (memory.label.lower() in ("x", "y") and request.crs)
     others: tuple[str, ...] = () if is_free else (str(memory.label),)
-    if isinstance(model, TableModel):
-        others += tuple(model.other_columns_)
+    others += tuple(predictor_kinds(model))
     request = replace(request, remembered=memory.selection, others=others)
     counts = Counter[str]()
     with open_cells(source, request) as cells:
         _logger.info("Reading %s (%s).", source_name(source), cells.origin)
-        planner = Planner(cells, request, memory)
+        planner = planner_for(cells, request, memory)
         write_rows(output, _predicted_rows(model, memory, cells, planner, level, counts))
     for note in cells.notes:
         _logger.info("%s", note)

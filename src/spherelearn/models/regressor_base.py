@@ -2,10 +2,9 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
@@ -84,11 +83,6 @@ class DirectionalRegressor(RegressorMixin, DirectionalEstimator):
         None if that needs a refit.
         """
         return None
-
-    def own_columns_at(self, points: Floats) -> dict[str, NDArray[Any]]:
-        """The prediction, and its 95% interval."""
-        interval = self.interval_at(points, 0.95)
-        return {"predicted": interval.value, "lower": interval.lower, "upper": interval.upper}
 
     def predict(self, X: ArrayLike) -> Floats:
         """The expected value at each row."""

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -90,7 +91,11 @@ def _performance(table: Table, choice: Choice) -> str:
     if math.isnan(choice.error):
         return f"There are too few rows to measure how often the {choice.name} model is wrong."
     error, majority = rate(choice.error), rate(choice.baseline_error)
-    sources = "the direction alone" if table.predictors is None else "all the columns given"
+    sources = (
+        f"the direction{'s' * table.is_several} alone"
+        if table.predictors is None
+        else "all the columns given"
+    )
     start = f"From {sources}, the {choice.name} model names the wrong group"
     if not choice.has_priors:
         share = (
@@ -114,6 +119,10 @@ def _performance(table: Table, choice: Choice) -> str:
 
 
 def _groups(table: Table, independent: Independent) -> Html:
+    if table.is_several:
+        assert table.y is not None
+        sizes = Counter(table.y.tolist()).most_common(_MOST_GROUPS)
+        return page.table(["Group", "Rows"], ([name, f"{size:,}"] for name, size in sizes))
     has_sites = table.groups is not None
     with suppress(ValueError):  # The section on the tests gives the reason.
         table = prepare_for_tests(table)[0]
@@ -165,6 +174,9 @@ def _groups(table: Table, independent: Independent) -> Html:
 
 def _tests(table: Table, independent: Independent) -> tuple[str, Html]:
     """The finding in a sentence or two, and the evidence."""
+    if table.is_several:
+        why = "The tests take one direction in a row. Run spherelearn test on each in turn."
+        return "Whether the groups differ was not tested.", note(why)
     if table.weights is not None:
         why = "The tests need rows of equal weight, and these are weighted."
         return "Whether the groups differ was not tested.", note(why)

@@ -16,6 +16,7 @@ from spherelearn.plot.overviews import decision_map
 from spherelearn.plot.page import Html, figure, tag
 from spherelearn.plot.style import PALETTE
 from spherelearn.plot.views import Subject
+from spherelearn.plot.views.square import Square
 from spherelearn.samples.checks import encode
 from spherelearn.tables.reader import Table
 
@@ -47,6 +48,10 @@ def _subject(table: Table) -> Subject:
 
 def model_map(table: Table, model: Any) -> Canvas:
     """The model's regions, where it has any to draw, under the table's own rows."""
+    if table.is_several:
+        canvas = Canvas.on(offscreen(), Subject.of_model(model), painted=True)
+        decision_map(model, ax=canvas.ax)
+        return canvas
     canvas = Canvas.on(offscreen(), _subject(table), painted=True)
     if model.dimension_ <= 3:
         decision_map(model, ax=canvas.ax)
@@ -55,9 +60,14 @@ def model_map(table: Table, model: Any) -> Canvas:
     return canvas
 
 
+def picture_dimension(canvas: Canvas) -> int:
+    """2 for a compass, 3 for a coloured surface, and 4 for a mere projection of the rows."""
+    return 3 if isinstance(canvas.view, Square) else min(canvas.view.dimension, 4)
+
+
 def model_figure(canvas: Canvas, classes: Any) -> Html:
     """The result of `model_map`, explained."""
-    title, caption = _MAP_CAPTIONS[min(canvas.view.dimension, 4)]
+    title, caption = _MAP_CAPTIONS[picture_dimension(canvas)]
     if len(classes) > len(PALETTE):
         return figure(canvas.ax, title, caption, " With so many groups, colours repeat.")
     colours = PALETTE[canvas.styles(classes, lambda: np.empty((0, 2), np.int64))]
@@ -105,8 +115,10 @@ def diagnostic_figures(table: Table, choice: Choice) -> Html:
 
 
 def width_figures(model: Any) -> list[Html]:
-    """Which widths a kernel model uses. Nothing for other models."""
-    figures = []
+    """Which widths a kernel model uses. Nothing for other models, or for several directions."""
+    figures: list[Html] = []
+    if model.directions is not None:
+        return figures
     if any(width.importance is not None for width in model.kernel_widths()):
         caption = "Long bars mark the distances over which neighbouring rows decide the answer."
         ax = diagnostics.scales(model, ax=offscreen(CHART_SIZE))

@@ -6,10 +6,11 @@ import os
 import numpy as np
 
 from spherelearn.evaluation.choice import Choice
+from spherelearn.plot.canvas import Canvas
 from spherelearn.plot.figures import CHART_SIZE, offscreen
 from spherelearn.plot.holding import mapped_part
 from spherelearn.plot.page import Html, bullets, figure, tag
-from spherelearn.plot.report_figures import width_figures
+from spherelearn.plot.report_figures import picture_dimension, width_figures
 from spherelearn.plot.report_sections import (
     bands,
     comparison,
@@ -20,6 +21,7 @@ from spherelearn.plot.report_sections import (
 )
 from spherelearn.plot.style import INK, PALETTE, tidy
 from spherelearn.plot.values import value_map
+from spherelearn.plot.views import Subject
 from spherelearn.tables.reader import Table
 
 _MOST_DOTS = 5000
@@ -50,6 +52,7 @@ def save_value_report(
         f"In {len(table.X):,} rows, {name} runs from {low:,.6g} to {high:,.6g}, "
         f"with a median of {middle:,.6g}."
     )
+    canvas = Canvas.on(offscreen(), Subject.of_model(model), painted=True)
     charts = tag("div", *_held_out_figures(choice), *width_figures(choice.model), class_="charts")
     write_page(
         path,
@@ -57,7 +60,7 @@ def save_value_report(
         f"Predicting {name}",
         bullets([headline, _performance(choice)], class_="summary"),
         figure(
-            value_map(model, name=name, ax=offscreen()), *_MAP_CAPTIONS[min(model.dimension_, 4)]
+            value_map(model, name=name, ax=canvas.ax), *_MAP_CAPTIONS[picture_dimension(canvas)]
         ),
         note(held) if held else Html(),
         section("How the file was read", bullets(table.description)),

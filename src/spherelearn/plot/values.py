@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from spherelearn.geometry.coordinates import from_angles
 from spherelearn.models.probing import rows_of
@@ -83,7 +84,9 @@ def value_map(
         canvas.paint(shades, cmap=_COLOURS, vmin=0, vmax=1)
     key = f"Predicted {shorten(name)}" if has_field else shorten(name)
     ends = "neither" if isinstance(canvas.view, Compass) else "both"
-    canvas.colour_bar(ScalarMappable(scale, _COLOURS), key, extend=ends)
+    # Values may have many digits, and a key under a map is short.
+    ticks = {"ticks": MaxNLocator(3, min_n_ticks=3), "format": "{x:,.10g}"}
+    canvas.colour_bar(ScalarMappable(scale, _COLOURS), key, extend=ends, **ticks)
     return canvas.ax
 
 

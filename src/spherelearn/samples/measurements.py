@@ -62,9 +62,6 @@ def observations_of_ranks(rows: Rows, axial: bool, independent: Independent) -> 
     return replace(found, labels=rows.labels)
 
 
-_observations = observations_of_ranks
-
-
 def hold_out_values(
     rows: Measurements,
     axial: bool,

@@ -13,7 +13,7 @@ from spherelearn.tables.annotations import Labels, read_numbers
 from spherelearn.tables.cells import Batch, Cells, as_text, is_numeric, listed, quoted
 from spherelearn.tables.columns import find_column, matching
 from spherelearn.tables.dates import are_dates, read_days
-from spherelearn.tables.plan import Plan
+from spherelearn.tables.joint_plan import AnyPlan, column_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +27,10 @@ _MOST_CODES, _SHARE_OF_NUMBERS = 20, 0.9
 
 
 def find_predictors(
-    wanted: Sequence[str], cells: Cells, needed: Collection[str | None], used: Collection[str | None]
+    wanted: Sequence[str],
+    cells: Cells,
+    needed: Collection[str | None],
+    used: Collection[str | None],
 ) -> tuple[list[str], list[str], list[str]]:
     """The columns that were named, those that "all" offers, and those that remain unused.
 
@@ -43,21 +46,11 @@ def find_predictors(
     return (named, spare, []) if ALL in wanted else (named, [], spare)
 
 
-def direction_frame(X: Floats, plan: Plan) -> "pd.DataFrame":
+def direction_frame(X: Floats, plan: AnyPlan) -> "pd.DataFrame":
     """The directions, under names by which a model can speak of them."""
     import pandas as pd
 
     return pd.DataFrame(X, columns=column_names(plan, X.shape[1]))
-
-
-def column_names(plan: Plan, count: int) -> list[str]:
-    """A different name for each of the `count` columns that a plan gives."""
-    names = list(dict.fromkeys(plan.selection.names))
-    if len(names) == count:
-        return names
-    if count == 1:
-        return [", ".join(names)]
-    return [f"{names[0]} ({number + 1})" for number in range(count)]
 
 
 def _filled(cells: pa.Array) -> pa.Array:
@@ -127,7 +120,7 @@ def locate_predictors(kinds: Kinds, names: Sequence[str]) -> list[str]:
     return [find_column(name, names) for name in kinds]
 
 
-def read_predictors(batch: Batch, kinds: Kinds, plan: Plan) -> "pd.DataFrame":
+def read_predictors(batch: Batch, kinds: Kinds, plan: AnyPlan) -> "pd.DataFrame":
     """Numbers and dates as floats, with NaN for a gap, and categories as text, with None."""
     import pandas as pd
 

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from spherelearn.geometry.coordinates import AXIAL_COORDINATES
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
 from spherelearn.tables.annotations import (
     CODED_TEXT,
@@ -19,12 +19,12 @@ from spherelearn.tables.annotations import (
     lookalike_notes,
     read_weights,
 )
-from spherelearn.tables.cells import Batch, Cells, quoted
+from spherelearn.tables.cells import Batch, Cells, listed, quoted
 from spherelearn.tables.columns import ROLES, Request, find_column
 from spherelearn.tables.formats import open_cells
+from spherelearn.tables.joint_plan import AnyPlan, JointPlan, convention_of, direction_name
 from spherelearn.tables.names import squashed
-from spherelearn.tables.plan import Plan, has_direction
-from spherelearn.tables.planning import Planner
+from spherelearn.tables.plan import has_direction
 from spherelearn.tables.predictors import (
     ALL,
     Kinds,
@@ -35,8 +35,8 @@ from spherelearn.tables.predictors import (
     settle_predictors,
 )
 from spherelearn.tables.screens import left_out_note
+from spherelearn.tables.several import find_variants, gather_request, planner_for
 from spherelearn.tables.sources import encoding_of, source_name
-from spherelearn.tables.unlike import Variants
 from spherelearn.tables.values import read_values, value_notes
 
 if TYPE_CHECKING:
@@ -54,7 +54,8 @@ class Table:
     ----------
     X : array of shape (n, columns)
         The directions, in the convention `coordinates`; in degrees, except that a single angle
-        is in units of `period`.
+        is in units of `period`. Several directions lie side by side, and `coordinates`, `period`
+        and `axial` are then lists.
     y : array of shape (n,), or None
         Labels as text, or values as numbers.
     groups : array of text, of shape (n,), or None
@@ -72,16 +73,16 @@ class Table:
     """
 
     X: Floats
-    coordinates: str
-    period: float
-    axial: bool
+    coordinates: Any
+    period: Any
+    axial: Any
     y: NDArray[Any] | None
     weights: Floats | None
     groups: NDArray[Any] | None
     rows: Integers
     description: list[str]
     label: str | None
-    plan: Plan
+    plan: AnyPlan
     predictors: "pd.DataFrame | None" = None
     kinds: Kinds = field(default_factory=dict)
     unused: Sequence[str] = ()
@@ -97,15 +98,30 @@ class Table:
         return "value" if self.y is not None and self.y.dtype.kind == "f" else "label"
 
     @property
+    def is_several(self) -> bool:
+        """Whether each row holds several directions."""
+        return isinstance(self.plan, JointPlan)
+
+    @property
+    def named_X(self) -> Any:
+        """`X`, as a data frame if a model will have to tell its columns apart."""
+        is_alone = self.predictors is None and not self.is_several
+        return self.X if is_alone else direction_frame(self.X, self.plan)
+
+    @property
     def arguments(self) -> dict[str, Any]:
         """All that `fit_model` and `compare` need to be told of the table."""
-        X = self.X if self.predictors is None else direction_frame(self.X, self.plan)
-        rows = {"X": X, "y": self.y, "sample_weight": self.weights, "groups": self.groups}
+        rows = {
+            "X": self.named_X,
+            "y": self.y,
+            "sample_weight": self.weights,
+            "groups": self.groups,
+        }
         return rows | {"target": self.target, "predictors": self.predictors} | self.convention
 
 
 def _texts(given: str | float | Sequence[str | float] | None) -> tuple[str, ...]:
-    items = [given] if isinstance(given, str | int | float) else given or ()
+    items = () if given is None else [given] if np.isscalar(given) else list(cast(Any, given))
     return tuple(str(item).strip() for item in items)
 
 
@@ -115,25 +131,27 @@ def make_request(
     vector: str | Sequence[str] | None = None,
     coordinates: str | None = None,
     unit: str | None = None,
-    period: float | None = None,
+    period: float | Sequence[float] | None = None,
+    date: str | int | Sequence[str | int] | None = None,
     crs: str | int | None = None,
     sheet: str | int | None = None,
     missing: str | Sequence[str | float] | None = None,
     where: str | Sequence[str] | None = None,
     keep: str | Sequence[str] | None = None,
     quadrant: str | int | None = None,
-    **columns: str | int | None,
+    **columns: str | int | Sequence[str | int] | None,
 ) -> Request:
     """Check and gather the keywords of `read_table` that concern the directions and the rows."""
     if unknown := sorted(columns.keys() - ROLES):
         raise TypeError(f"read_table() got an unexpected keyword argument {unknown[0]!r}")
-    return Request(
-        named={role: str(name) for role, name in columns.items() if name is not None},
+    return gather_request(
+        {role: _texts(names) for role, names in columns.items() if names is not None},
+        () if period is None else np.ravel(period).tolist(),
+        _texts(date),
         vector=vector,
         quadrant=None if quadrant is None else str(quadrant),
         coordinates=coordinates,
         unit=unit,
-        period=period,
         crs=None if crs is None else f"EPSG:{crs}" if str(crs).isdecimal() else str(crs),
         sheet=None if sheet is None else str(sheet),
         missing=_texts(missing),
@@ -197,7 +215,10 @@ def read_table(
         angle. ``crs`` is the system of projected places, such as "EPSG:32633". ``sheet`` chooses
         a sheet, layer, table or member of a zip file. ``missing`` lists codes for no direction.
         ``where`` is a comparison such as "depth<70", or a list of them. ``keep`` lists the rows
-        not to leave out: "calms", "zeros", "flagged" or "all".
+        not to leave out: "calms", "zeros", "flagged" or "all". Naming the columns of more than one
+        direction, or giving lists of columns, reads several directions, and ``period`` then has a
+        value for each ``angle``. ``date`` gives the time of year, the day of the week and any
+        time of day.
 
     Returns
     -------
@@ -221,13 +242,15 @@ def read_table(
     request = make_request([*reserved, *(name for name in wanted if name != ALL)], **options)
     with open_cells(source, request) as cells:
         by_area = by_area and "area" not in map(squashed, cells.names)
-        planner = Planner(cells, request, is_whole=True)
+        planner = planner_for(cells, request, is_whole=True)
         label_name = None if beside else _find(label, cells)
         weight_name = None if by_area else _find(weight, cells)
         group_name = _find(group, cells) or _group_of_format(cells, label_name)
-        variants = Variants.find(planner.selection, cells.names, request)
+        variants = find_variants(planner, cells, request)
         others = [*filter(None, [label_name, weight_name, group_name]), *variants.names]
-        needed, used = [label_name, *planner.selection.names], [*others, *planner.names]
+        dates = [_find(name, cells) for name in _texts(options.get("date"))]
+        needed = [label_name, *(name for name in planner.selection.names if name not in dates)]
+        used = [*others, *planner.names]
         named, offered, unused = find_predictors(wanted, cells, needed, used)
         others += [*named, *offered]
         types = {name: pa.float64() for name in planner.plain_names if name not in others}
@@ -239,7 +262,7 @@ def read_table(
         absent = " ".join(cells.notes) if request.where else ""
         raise ValueError(absent or f"There are no rows below the header in {source_name(source)}.")
     plan, X = planner.settle(batch)
-    coordinates = plan.selection.coordinates
+    coordinates, period, axial = convention_of(plan, axial).values()
     if label_name in plan.selection.names:
         raise ValueError(f"The column {quoted(label_name)} cannot be both {target} and direction.")
 
@@ -303,11 +326,13 @@ def read_table(
             groups = None
         else:
             description += _group_notes(group_name, groups, X, None if labels is None else codes)
-    axial = axial or coordinates in AXIAL_COORDINATES
-    if axial:
+    if isinstance(plan, JointPlan):
+        axes = [direction_name(part.selection) for part in compress(plan.parts, axial)]
+        description += [f"Opposite ends of {listed(axes)} count as the same axis."] * bool(axes)
+    elif axial:
         description.append("Opposite directions count as the same axis.")
     rows = rows if batch.positions is None else batch.positions[rows]
-    read = X, coordinates, plan.period, axial, y, weights, groups, rows
+    read = X, coordinates, period, axial, y, weights, groups, rows
     return Table(*read, description, label_name, plan, frame, kinds, unused)
 
 

@@ -5,10 +5,11 @@ import numpy as np
 from spherelearn.runtime.arrays import Floats
 from spherelearn.tables.annotations import read_numbers
 from spherelearn.tables.cells import Batch, quoted
-from spherelearn.tables.plan import Plan, is_sentinel
+from spherelearn.tables.joint_plan import AnyPlan
+from spherelearn.tables.plan import is_sentinel
 
 
-def read_values(batch: Batch, name: str, plan: Plan) -> Floats:
+def read_values(batch: Batch, name: str, plan: AnyPlan) -> Floats:
     """`read_numbers` for the number to predict."""
     advice = "--value needs plain numbers. Give classes with --label, or a code with --missing."
     return read_numbers(batch, name, plan.selection.names[0], advice, plan.missing)
