@@ -32,7 +32,9 @@ nav:
       - numbers.md
       - columns.md
       - sets.md
+      - describing.md
       - tests.md
+      - geology.md
       - pictures.md
       - forecast.md
       - clusters.md

@@ -95,7 +95,8 @@ def test_peer_watson_v(peer_cases):
 
 
 def test_against_pmagpy(rng):
-    pmag = pytest.importorskip("pmagpy.pmag")
+    from pmagpy import pmag
+
     sites = np.transpose(sl.to_decinc(polarities(rng, (9, 7))[0]))
     sides = [pmag.fisher_mean(side) for side in pmag.flip(sites)]
     result = sl.reversal_test(sites, coordinates="decinc")

@@ -10,6 +10,7 @@ from spherelearn.cli.console import reporting
 
 COMMANDS = (
     "demo",
+    "describe",
     "fit",
     "predict",
     "cluster",

@@ -7,6 +7,7 @@ import typer
 
 from spherelearn.cli.console import notify, print_json, print_table, say
 from spherelearn.cli.directions import Convention, number
+from spherelearn.cli.geology import Scanline, ScanlineCap, along_scanline
 from spherelearn.cli.independence import IndependentOption
 from spherelearn.cli.options import Data, InputOptions, Json, input_options
 from spherelearn.cli.picture_options import Centre, Dpi, View, is_picture
@@ -49,6 +50,8 @@ def command(
         Path | None, _file("--save", meaning="Save the model for predict and map.", metavar="MODEL")
     ] = None,
     plot: Annotated[Path | None, _file("--plot", meaning="Draw a .png, .svg or .pdf.")] = None,
+    scanline: Scanline = None,
+    scanline_cap: ScanlineCap = None,
     independent: IndependentOption = "auto",
     view: View = "auto",
     centre: Centre = None,
@@ -57,7 +60,7 @@ def command(
 ) -> None:
     """Find sets among rows that have no labels."""
     _check_files(data, output, save, plot, as_json)
-    table = reading.read(data)
+    table = along_scanline(reading.read(data), scanline, scanline_cap)
 
     # Only now, so that a mistake in the input is reported without waiting for scikit-learn.
     from spherelearn.io import model_file
@@ -85,9 +88,12 @@ def command(
     if plot is not None:
         from spherelearn.plot import figures
         from spherelearn.plot.mixtures import sets as draw_sets
+        from spherelearn.plot.samples import draw_under_sets
 
         ax = figures.offscreen()
         draw_sets(model, table.X, view, centre=centre, sample_weight=table.weights, ax=ax)
+        means = [part.mean for part in model.summarise(table.X, table.weights)]
+        draw_under_sets(ax, table, means, model.set_names()[: len(means)])
         figures.save(ax, plot, dpi)
         notify(f"Wrote {plot}.")
 

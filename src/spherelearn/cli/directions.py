@@ -29,19 +29,27 @@ class Convention:
         What each column holds, such as ``("strike", "dip")``; empty for vectors.
     turns : tuple of float
         A full turn in each column's unit.
+    eastward : bool
+        Whether longitudes run from 0 to 360.
+    on_the_ground : bool
+        Whether places are kilometres apart, rather than degrees.
     """
 
     coordinates: str
     axial: bool
     roles: tuple[str, ...]
     turns: tuple[float, ...]
+    eastward: bool = False
+    on_the_ground: bool = True
 
     @classmethod
     def of(cls, table: "Table") -> Self:
         """The convention in which this table was read."""
         roles, turns = table.plan.selection.roles, tuple(c.turn for c in table.plan.columns)
         is_angle = table.coordinates == "angle"
-        return cls(table.coordinates, table.axial, roles, (table.period,) if is_angle else turns)
+        eastward = table.coordinates == "latlon" and bool(table.X[:, 1].max() > 180)
+        turns = (table.period,) if is_angle else turns
+        return cls(table.coordinates, table.axial, roles, turns, eastward)
 
     def for_lines(self) -> "Convention":
         """The axes of an ellipse are lines, even where the data are planes."""
@@ -67,6 +75,10 @@ class Convention:
             return values
         if self.roles[0] == "strike":
             values[0] = (values[0] - 90) % 360
+        if self.roles[0] == "colat":
+            values[0] = 90 - values[0]
+        if self.eastward:
+            values[1] %= 360
         if self.coordinates == "angle" and self.axial:
             values[0] %= 180
         return [value * turn / 360 for value, turn in zip(values, self.turns, strict=True)]
@@ -89,7 +101,7 @@ class Convention:
         """The unit for distances between directions, and how many of it make a degree."""
         from spherelearn.geometry.widths import Width
 
-        if self.coordinates == "latlon":
+        if self.coordinates == "latlon" and self.on_the_ground:
             return "km", Width(1.0).km
         if self.roles == ("time",):
             return "hours", 24 / 360

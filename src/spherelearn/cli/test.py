@@ -5,25 +5,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from spherelearn.cli import geology
 from spherelearn.cli.console import notify, print_json, print_table, say
+from spherelearn.cli.descriptions import mean_fields, print_means
+from spherelearn.cli.directions import Convention, number
+from spherelearn.cli.field_tests import report_fold, report_reversal
 from spherelearn.cli.independence import IndependentOption
 from spherelearn.cli.options import Data, InputOptions, Json, OptionalLabel, input_options
 
 if TYPE_CHECKING:
+    from spherelearn.inference.description import Description
     from spherelearn.inference.mean_test import MeanTest
-    from spherelearn.inference.summary import GroupSummary
     from spherelearn.runtime.arrays import Floats
     from spherelearn.tables.reader import Table
 
-_COMPONENTS = {
-    "latlon": ("lat", "lon"),
-    "radec": ("ra", "dec"),
-    "decinc": ("dec", "inc"),
-    "planes": ("dip direction", "dip"),
-    "lines": ("trend", "plunge"),
-    "angle": ("angle",),
-}
-_MOST_SHOWN_COMPONENTS = 4
 _NEARLY_OPPOSITE = 150.0
 
 
@@ -43,6 +38,10 @@ def command(
     reversal: Annotated[
         bool, typer.Option("--reversal", help="Run the palaeomagnetic reversal test instead.")
     ] = False,
+    fold: Annotated[
+        bool, typer.Option("--fold", help="Run the palaeomagnetic fold test instead.")
+    ] = False,
+    bedding: geology.Bedding = None,
     permutations: Annotated[
         int, typer.Option(metavar="N", min=1, help="The number of permutations.")
     ] = 999,
@@ -54,21 +53,35 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Test whether groups differ, in their mean directions or in any way."""
-    from spherelearn.tables.replicates import prepare_for_tests
+    from spherelearn.tables.field_columns import BEDDING
 
-    if label is None and not reversal:
-        raise ValueError("Name the column of groups with --label, or ask for --reversal.")
+    if fold and (reversal or label is not None):
+        raise ValueError("--fold goes with neither --reversal nor --label. Choose rows by --where.")
+    if bedding is not None and not fold:
+        raise ValueError("--bedding is for --fold.")
+    if label is None and not (reversal or fold):
+        raise ValueError(
+            "Name the column of groups with --label, or ask for --reversal or --fold. "
+            "For one sample, use `spherelearn describe`."
+        )
+    if fold:
+        reading = geology.magnetic(data, reading, in_place=True)
     table = reading.read(data, label=label)
     if table.groups is not None and len(set(table.groups)) > len(
         set(() if table.y is None else table.y)
     ):
         independent = "rows"  # Each site is one observation.
-    table, notes = prepare_for_tests(table, "keep" if reversal or keep_polarity else "auto")
-    for note in notes:
-        notify(note)
-    if reversal:
-        _test_reversal(table, independent, seed, as_json)
+    if fold:
+        table, beds = geology.with_pair(data, reading, table, BEDDING, bedding)
+        report_fold(table, beds, independent, seed, as_json)
+    elif reversal:
+        report_reversal(table, independent, seed, as_json)
     else:
+        from spherelearn.tables.replicates import prepare_for_tests
+
+        table, notes = prepare_for_tests(table, "keep" if keep_polarity else "auto")
+        for note in notes:
+            notify(note)
         _test_groups(table, independent, method, permutations, seed, as_json)
 
 
@@ -80,18 +93,20 @@ def _test_groups(
     seed: int,
     as_json: bool,
 ) -> None:
+    from spherelearn.inference.description import summarise_groups
     from spherelearn.inference.distribution_test import distribution_test
     from spherelearn.inference.mean_test import mean_test
-    from spherelearn.inference.summary import summarise_groups
     from spherelearn.inference.verdict import explain, quote_pvalue
 
     assert table.y is not None
+    if len(set(table.y)) == 1:
+        raise ValueError("The label has one value. For one sample, use `spherelearn describe`.")
     if len(set(table.y)) == len(table.y):
         raise ValueError("The label is different in each row. Choose a column whose values repeat.")
     sample: dict[str, Any] = {"X": table.X, "y": table.y, **table.convention}
     sample |= {"independent": independent, "polarity": "keep"}
     means = mean_test(**sample, method=method, n_permutations=permutations, rng=seed)
-    groups = [_describe(group, table) for group in summarise_groups(**sample)]
+    groups = summarise_groups(**sample)
     overall = distribution_test(**sample, n_permutations=permutations, rng=seed)
     verdict = explain(means, overall)
     if overall.note:
@@ -103,14 +118,14 @@ def _test_groups(
             {
                 "coordinates": table.coordinates,
                 "independent": vars(means.independent_),
-                "groups": groups,
+                "groups": [_json_fields(group, table) for group in groups],
                 "mean_test": means.to_dict(),
                 "distribution_test": {"statistic": overall.statistic, "pvalue": overall.pvalue},
                 "verdict": verdict,
             }
         )
         return
-    _print_groups(groups, table)
+    print_means(groups, Convention.of(table))
     finding = f"not tested. {means.reason}"
     if means.pvalue is not None:
         finding = f"statistic {means.statistic:.4g}, {quote_pvalue(means.pvalue)}"
@@ -121,83 +136,21 @@ def _test_groups(
     say(f"\n{verdict}")
 
 
-def _axis_coordinates(table: "Table") -> str:
-    """The axes of an ellipse are lines, even where the data are planes."""
-    return "lines" if table.coordinates == "planes" else table.coordinates
-
-
-def _heading(title: str, coordinates: str) -> str:
-    return f"{title} ({', '.join(_COMPONENTS.get(coordinates, ['vector']))})"
-
-
-def _describe(group: "GroupSummary", table: "Table") -> dict[str, Any]:
-    """A group's summary, with its directions in the table's own coordinates."""
+def _json_fields(group: "Description", table: "Table") -> dict[str, Any]:
+    """Directions are written as `table.X` holds them, and distances are in degrees."""
     from spherelearn.geometry.coordinates import from_points
 
-    def written(direction: "Floats", coordinates: str = table.coordinates) -> list[float]:
+    def written(direction: "Floats", coordinates: str) -> list[float]:
         return list(from_points(direction, coordinates, table.period).tolist())
 
-    described = {**vars(group), "mean": None if group.mean is None else written(group.mean)}
+    fields = mean_fields(group, Convention("unit", table.axial, (), ()))
+    if group.mean is not None:
+        fields["mean"] = written(group.mean, table.coordinates)
     if group.ellipse is not None:
-        major_axis, minor_axis, _ = group.ellipse.frame.T
-        described["ellipse"] = {
-            "major": group.ellipse.major,
-            "minor": group.ellipse.minor,
-            "major_axis": written(major_axis, _axis_coordinates(table)),
-            "minor_axis": written(minor_axis, _axis_coordinates(table)),
-        }
-    return described
-
-
-def _number(value: float | None) -> str:
-    if value is None or math.isnan(value):
-        return "-"
-    return f"{value:.0f}" if 1000 <= value < 1e6 else f"{value:.3g}"
-
-
-def _print_groups(groups: list[dict[str, Any]], table: "Table") -> None:
-    from spherelearn.inference.verdict import FISHER_KEY
-
-    # Enough decimals to resolve the smallest cone.
-    cones = [group["cone"] for group in groups if group["cone"]]
-    decimals = max(1, 1 - math.floor(math.log10(min(cones, default=1))))
-    if table.coordinates not in _COMPONENTS or table.period < 100:
-        decimals += 2
-
-    def direction(values: list[float] | None) -> str:
-        if values is None:
-            return "-"
-        shown = ", ".join(f"{value:z.{decimals}f}" for value in values[:_MOST_SHOWN_COMPONENTS])
-        return shown + (", ..." if len(values) > _MOST_SHOWN_COMPONENTS else "")
-
-    centre = "principal axis" if table.axial and table.coordinates != "planes" else "mean"
-    # Fisher's cone goes with his k, which exists for vectors on the sphere.
-    has_k = any(group["k"] is not None for group in groups)
-    is_reduced = any(group["observations"] < group["n"] - 0.5 for group in groups)
-    header = ["group", "n", *["independent"] * is_reduced, _heading(centre, table.coordinates)]
-    header += [*(["R", "k"] if has_k else ["kappa"]), "95% cone"]
-    has_ellipses = any(group["ellipse"] for group in groups)
-    rows = []
-    for group in groups:
-        row = [group["label"], group["n"], *[f"{group['observations']:.0f}"] * is_reduced]
-        row.append(direction(group["mean"]))
-        row += (
-            [f"{group['resultant']:.4f}", _number(group["k"])]
-            if has_k
-            else [_number(group["kappa"])]
-        )
-        row.append(_number(group["cone"]))
-        if ellipse := group["ellipse"]:
-            size = f"{_number(ellipse['major'])} x {_number(ellipse['minor'])}"
-            row += [size, direction(ellipse["major_axis"])]
-        elif has_ellipses:
-            row += ["-", "-"]
-        rows.append(row)
-    if has_ellipses:
-        header += ["95% ellipse", _heading("major axis", _axis_coordinates(table))]
-    print_table(header, rows)
-    say(f"Cones{' and ellipses' if has_ellipses else ''} are half-angles in degrees.")
-    say(FISHER_KEY if has_k else "Kappa is the maximum-likelihood concentration.")
+        lines = Convention.of(table).for_lines().coordinates
+        for name, axis in zip(("major_axis", "minor_axis"), group.ellipse.frame.T, strict=False):
+            fields["ellipse"][name] = written(axis, lines)
+    return fields
 
 
 def _print_pairs(means: "MeanTest") -> None:
@@ -210,42 +163,8 @@ def _print_pairs(means: "MeanTest") -> None:
     print_table(
         ["first", "second", "degrees apart", "p", "adjusted p"],
         [
-            [first, second, _number(angle), shown(pvalue), shown(adjusted)]
+            [first, second, number(angle), shown(pvalue), shown(adjusted)]
             for first, second, angle, _, pvalue, adjusted in means.pairwise.itertuples(index=False)
         ],
         left=2,
     )
-
-
-def _test_reversal(
-    table: "Table", independent: IndependentOption, seed: int, as_json: bool
-) -> None:
-    from spherelearn.inference.reversal_test import FEWEST_ROWS, reversal_test
-    from spherelearn.inference.verdict import quote_pvalue
-
-    if table.axial:
-        raise ValueError("Axes have no polarity, so --reversal needs vectors.")
-    options: dict[str, Any] = {"coordinates": table.coordinates, "independent": independent}
-    watson = reversal_test(table.X, table.y, rng=seed, **options)
-    bootstrap = None
-    if min(watson.sizes) >= FEWEST_ROWS["bootstrap"]:
-        bootstrap = reversal_test(table.X, table.y, "bootstrap", rng=seed, **options)
-    if as_json:
-        print_json({"watson": watson.to_dict(), "bootstrap": bootstrap and bootstrap.to_dict()})
-        return
-    say(f"Polarities: {watson.sizes[0]} and {watson.sizes[1]} rows")
-    say(f"Angle from antipodal: {watson.angle:.1f} degrees (critical {watson.critical_angle:.1f})")
-    say(
-        f"Watson's V: {watson.statistic:.2f} (critical {watson.critical_value:.2f}), "
-        f"{quote_pvalue(watson.pvalue)}"
-    )
-    if bootstrap is None:
-        say("Bootstrap: not run, as one polarity has too few rows")
-    else:
-        say(f"Bootstrap: the 95% intervals {'overlap' if bootstrap.passed else 'do not overlap'}")
-    if watson.grade == "indeterminate":
-        say("\nThe reversal test is indeterminate: the means are too poorly known to tell.")
-    elif watson.passed:
-        say(f"\nThe reversal test is passed, with grade {watson.grade}.")
-    else:
-        say("\nThe reversal test is failed: the two polarities are not antipodal.")

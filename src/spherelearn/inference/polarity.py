@@ -14,7 +14,21 @@ Polarity: TypeAlias = Literal["auto", "keep"]
 
 # The largest eigenvalue of a group that lies along one axis. A Fisher kappa of 5 gives 0.68.
 _ALONG_ONE_AXIS = 0.65
+# The share of one polarity's rows that may lie on the other's side.
+_MOST_STRAYS = 0.1
 _POLARITY = re.compile(r"[nrt+-]|[+-]?1|norm(al)?|rev(ersed?)?|trans\w*|inter\w*", re.IGNORECASE)
+
+
+def _name_polarities(names: list[Any]) -> bool:
+    return len(names) > 1 and all(_POLARITY.fullmatch(str(name)) for name in names)
+
+
+def are_polarities(names: list[Any], labels: Integers, sides: Integers) -> bool:
+    """Whether labels are polarities rather than localities, given each row's side of the axis."""
+    if _name_polarities(names):
+        return True
+    shares = np.sort(np.bincount(labels, sides) / np.bincount(labels))
+    return len(names) == 2 and bool(max(shares[0], 1 - shares[1]) < _MOST_STRAYS)
 
 
 def rows_to_flip(
@@ -35,7 +49,7 @@ def rows_to_flip(
     if polarity == "keep" or coordinates != "decinc" or axial:
         return none
     n_groups = len(names)
-    if n_groups > 1 and all(_POLARITY.fullmatch(str(name)) for name in names):
+    if _name_polarities(names):
         return none
     values, frames = ClassStatistics.of(points, labels, n_groups, axial=True).principal_axes()
     axes, sizes = frames[..., -1], np.bincount(labels)

@@ -114,7 +114,7 @@ def reversal_test(
     points = to_points(X, coordinates)
     if points.shape[1] != 3 or coordinates in AXIAL_COORDINATES:
         raise ValueError('The reversal test needs vectors on the sphere, as coordinates="decinc".')
-    labels = _polarities(points, y)
+    labels = polarities_of(points, y)
     sites = None if groups is None else encode(groups, len(points), "group")[1]
     rows = Rows(points, labels, np.ones(len(points)), sites)
     points, labels, found = independent_rows(rows, False, independent, method == "bootstrap")
@@ -154,7 +154,7 @@ def reversal_test(
     return ReversalTest(method, statistic, pvalue, pvalue > LEVEL, angle, counts, found, **details)
 
 
-def _polarities(points: Floats, y: ArrayLike | None) -> Integers:
+def polarities_of(points: Floats, y: ArrayLike | None) -> Integers:
     """1 for the rows to flip: the second label, or those far from the axis's downward end."""
     if y is None:
         axis = ClassStatistics.of_sample(points, None, axial=True).principal_axes()[1][0, :, 2]

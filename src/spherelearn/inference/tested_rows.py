@@ -10,12 +10,20 @@ from numpy.typing import ArrayLike
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.inference.polarity import Polarity, flipping_note, rows_to_flip
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.samples.checks import check_weights, encode
+from spherelearn.samples.checks import check_weights, encode, total_by
 from spherelearn.samples.independence import Independence, Independent, find_observations
 from spherelearn.samples.rows import Rows
 from spherelearn.samples.sites import one_row_a_site
 
 _log = logging.getLogger("spherelearn")
+
+
+def one_label(X: ArrayLike) -> Integers:
+    """Labels that put all the rows in one group."""
+    labels = np.zeros(np.shape(X)[:1], np.int64)
+    if not labels.size:
+        raise ValueError("X has no rows.")
+    return labels
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,57 @@ class NamedRows:
             points[flipped] *= -1
             _log.info("%s", flipping_note(int(flipped.sum())))
         return cls(Rows(points, labels, weights, sites), names.tolist(), axial)
+
+
+@dataclass(frozen=True)
+class OneSample:
+    """Weighted unit rows, for the tests of one sample.
+
+    Attributes
+    ----------
+    shares : array of shape (n,)
+        Weights that add up to one.
+    counts : array of shape (n,)
+        How many rows each row stands for: 1, unless the weights are counts.
+    size : float
+        How many independent rows of equal weight they are worth.
+    grid_step : float or None
+        In radians, if the directions were rounded to a recording grid.
+    """
+
+    points: Floats
+    shares: Floats
+    counts: Floats
+    size: float
+    axial: bool
+    grid_step: float | None
+    independence: Independence
+
+    @classmethod
+    def of(cls, named: NamedRows, independent: Independent) -> "OneSample":
+        """Weigh the evidence in rows that have one label. A site gives its mean direction."""
+        rows = named.rows.take(np.flatnonzero(named.rows.weights))
+        points, labels, weights, sites = rows.points, rows.labels, rows.weights, None
+        if rows.groups is not None:
+            sites, independent = np.unique(rows.groups, return_inverse=True)[1], "rows"
+            points, labels = one_row_a_site(replace(rows, groups=sites), named.axial)
+            weights = total_by(sites, weights) / np.bincount(sites)
+        found = find_observations(points, labels, weights, named.axial, independent)
+        independence = found.independence()
+        if sites is not None:
+            independence = Independence("groups", len(points), len(sites))
+        if independence.is_news:
+            _log.info("%s", independence)
+        size, weights = float(found.sizes(labels, weights, 1)[0]), weights / weights.max()
+        shares = weights / weights.sum()
+        return cls(points, shares, found.counts, size, named.axial, found.grid_step, independence)
+
+    def require(self, fewest: int, what: str) -> None:
+        """Refuse a sample that is worth too few rows."""
+        if round(self.size) < fewest:
+            raise ValueError(
+                f"{what} needs {fewest} independent rows, but there are only {round(self.size)}."
+            )
 
 
 def independent_rows(

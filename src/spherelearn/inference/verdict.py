@@ -4,9 +4,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from spherelearn.inference.distribution_test import DistributionTest
+    from spherelearn.inference.goodness_of_fit import GoodnessOfFit
     from spherelearn.inference.mean_test import MeanTest
+    from spherelearn.inference.uniformity_test import UniformityTest
 
 LEVEL = 0.05
+_DEPARTURES = {
+    "tails": "the rows thin out from the mean in another way, as with outliers or several sets",
+    "skew": "the rows are lopsided about their mean",
+    "elongation": "the rows are stretched in one direction",
+    "lobes": "the rows fall into lobes",
+}
 FISHER_KEY = "R is the length of the resultant, and k is Fisher's precision, (n - 1) / (n - R)."
 
 
@@ -18,6 +26,28 @@ def format_pvalue(pvalue: float) -> str:
 def quote_pvalue(pvalue: float) -> str:
     """``p = 0.03`` or ``p < 0.0001``."""
     return f"p = {format_pvalue(pvalue)}".replace("= <", "<")
+
+
+def explain_uniformity(result: "UniformityTest") -> str:
+    """A sentence on whether the rows could be uniform."""
+    if result.pvalue <= LEVEL:
+        return f"The rows are not uniform ({quote_pvalue(result.pvalue)})."
+    return f"The rows could be uniform ({quote_pvalue(result.pvalue)}), so a mean may say little."
+
+
+def family_name(result: "GoodnessOfFit") -> str:
+    """The family as prose names it."""
+    if result.family == "fisher" and result.distribution.dimension == 2:
+        return "von Mises"
+    return "ESAG" if result.family == "esag" else result.family[0].upper() + result.family[1:]
+
+
+def explain_fit(result: "GoodnessOfFit") -> str:
+    """A sentence on whether a family fits, and if not, why."""
+    family, pvalue = f"{family_name(result)} family", quote_pvalue(result.pvalue)
+    if result.pvalue > LEVEL:
+        return f"There is no evidence against the {family} ({pvalue})."
+    return f"The {family} does not fit ({pvalue}): {_DEPARTURES[result.departure]}."
 
 
 def explain(mean_result: "MeanTest", distribution_result: "DistributionTest") -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -36,7 +37,7 @@ def _shares_shape(model: "KentDiscriminant") -> bool:
     return True
 
 
-class KentDiscriminant(MomentClassifier):
+class KentDiscriminant(TransformerMixin, MomentClassifier):
     """One oval cluster for each class: the sphere's linear or quadratic discriminant analysis.
 
     Parameters
@@ -112,7 +113,6 @@ class KentDiscriminant(MomentClassifier):
             float(self.kappa_), float(self.beta_), self.frames_[0, :, 2], self.omega_
         )
 
-    @available_if(_shares_shape)  # type: ignore[untyped-decorator]
     def transform(self, X: ArrayLike) -> Floats:
         """Unit rows in the paper's standardised form, shape (n, 3).
 
@@ -121,13 +121,22 @@ class KentDiscriminant(MomentClassifier):
         """
         return np.asarray(self._query_points(X) @ np.asarray(self.omega_))
 
-    # TransformerMixin would offer these two methods whatever the shape.
-    @available_if(_shares_shape)  # type: ignore[untyped-decorator]
     def fit_transform(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Floats:
         """`fit`, then `transform`."""
         return np.asarray(self.fit(X, y, sample_weight).transform(X))
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
+        """The names of the columns of `transform`, which do not depend on those of X."""
+        check_is_fitted(self)
+        if input_features is not None:
+            given = np.asarray(input_features, dtype=object)
+            if len(given) != self.n_features_in_:
+                raise ValueError("input_features should have length equal to number of features.")
+            if not np.array_equal(given, getattr(self, "feature_names_in_", given)):
+                raise ValueError("input_features is not equal to feature_names_in_.")
+        return np.array(["major", "minor", "mean"], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -220,3 +229,8 @@ class KentDiscriminant(MomentClassifier):
         if self.shape == "shared":
             require_unit_rows("omega_", np.asarray(self.omega_), 3, 3)
         super().check_state()
+
+
+# Not as decorators, which TransformerMixin would discard when it wraps these for `set_output`.
+for _name in ("transform", "fit_transform", "get_feature_names_out"):
+    setattr(KentDiscriminant, _name, available_if(_shares_shape)(getattr(KentDiscriminant, _name)))

@@ -15,4 +15,8 @@ from .observations import points as points
 from .overviews import base_map as base_map
 from .overviews import decision_map as decision_map
 from .overviews import density_map as density_map
+from .samples import great_circles as great_circles
+from .samples import net_contours as net_contours
+from .samples import quantiles as quantiles
+from .samples import rose as rose
 from .values import value_map as value_map

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
-from spherelearn.geometry.coordinates import from_angles, to_angles
+from spherelearn.geometry.coordinates import from_angles, several_refused, to_angles
 from spherelearn.plot.canvas import Canvas
 from spherelearn.plot.classes import class_centres, nearby_pairs
 from spherelearn.plot.style import INK, MARKERS, PALETTE, Order
@@ -60,8 +60,9 @@ def draw_rows(
     classes: Any = None,
     labels: Integers | None = None,
     weights: Floats | None = None,
+    scale: float = 1.0,
 ) -> None:
-    """`points` for checked rows. Without `classes` they are drawn in plain ink."""
+    """`points` for checked rows, in plain ink without `classes`. `scale` multiplies their area."""
     rows, positions = subject.points, canvas.view.project(subject.points)
     if classes is None or labels is None:
         labels, colours, markers = np.zeros(len(rows), np.int64), np.full((1, 3), 0.15), ["o"]
@@ -81,7 +82,9 @@ def draw_rows(
     if isinstance(canvas.view, Compass):
         _draw_tracks(canvas, subject, labels, weights, colours)
     elif len(rows) <= _MOST_SYMBOLS:
-        _draw_symbols(canvas, positions, canvas.view.is_behind(rows), labels, colours, markers)
+        _draw_symbols(
+            canvas, positions, canvas.view.is_behind(rows), labels, colours, markers, scale
+        )
     else:
         _draw_specks(canvas, positions, canvas.view.is_behind(rows), labels, colours)
 
@@ -101,9 +104,11 @@ def means(
 
     A class too diffuse to have a mean is left out, and one too small for a cone has only its mark.
     """
-    from spherelearn.inference.summary import summarise_groups  # `points` need not load SciPy.
+    from spherelearn.inference.description import summarise_groups  # Only this loads SciPy.
 
     subject = Subject.of_table(X, coordinates, period, axial)
+    if subject.directions is not None:
+        raise several_refused("A mean direction")
     groups = summarise_groups(
         subject.points,
         np.zeros(len(subject.points), int) if y is None else y,
@@ -181,8 +186,9 @@ def _draw_symbols(
     labels: Integers,
     colours: Floats,
     markers: list[str],
+    scale: float,
 ) -> None:
-    area = np.clip(500 / np.sqrt(len(positions)) - 4, 3, 20)
+    area = scale * np.clip(500 / np.sqrt(len(positions)) - 4, 3, 20)
     shapes = np.array(markers)[labels]
     kinds, counts = np.unique(shapes, return_counts=True)
     for marker in kinds[np.argsort(-counts)]:  # Rare classes go on top.

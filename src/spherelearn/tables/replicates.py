@@ -13,6 +13,12 @@ from spherelearn.tables.cells import listed, quoted
 from spherelearn.tables.reader import Table
 
 
+def take_rows(table: Table, chosen: Booleans) -> Table:
+    """The table with only these rows."""
+    columns = {name: getattr(table, name) for name in ("X", "y", "weights", "groups", "rows")}
+    return replace(table, **{name: it[chosen] for name, it in columns.items() if it is not None})
+
+
 def _classes(table: Table, points: Floats) -> Integers:
     """Without labels the classes are the polarities, which must not be averaged together."""
     if table.y is not None:
@@ -36,8 +42,8 @@ def _remedy(table: Table) -> str:
     return remedy
 
 
-def prepare_for_tests(table: Table, polarity: Polarity = "auto") -> tuple[Table, list[str]]:
-    """The table with one polarity in each class and one row for each site, and sentences on it."""
+def with_one_polarity(table: Table, polarity: Polarity = "auto") -> tuple[Table, list[str]]:
+    """The table with one polarity in each class, and a sentence if any row was flipped."""
     notes = []
     if table.y is not None and table.coordinates == "decinc":
         points, (names, labels) = to_points(table.X, "decinc"), encode(table.y, len(table.X))
@@ -46,6 +52,12 @@ def prepare_for_tests(table: Table, polarity: Polarity = "auto") -> tuple[Table,
             notes.append(flipping_note(int(flipped.sum())))
             opposites = from_points(-points, "decinc")
             table = replace(table, X=np.where(flipped[:, None], opposites, table.X))
+    return table, notes
+
+
+def prepare_for_tests(table: Table, polarity: Polarity = "auto") -> tuple[Table, list[str]]:
+    """The table with one polarity in each class and one row for each site, and sentences on it."""
+    table, notes = with_one_polarity(table, polarity)
     table, averaged = (table, []) if table.weights is not None else _average_replicates(table)
     return table, notes + averaged
 

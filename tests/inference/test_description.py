@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import circstd
 
 import spherelearn as sl
 from spherelearn.inference.verdict import explain
@@ -81,3 +82,37 @@ def test_pairs_speak_when_one_group_blocks_the_overall_test(rng):
     result = sl.mean_test(X, np.repeat(list("abc"), [20, 20, 2]), coordinates="angle")
     assert "pairwise" in result.reason
     assert "1 of the 3 pairs, and differ in 1." in explain(result, SimpleNamespace(pvalue=0.001))
+
+
+def test_one_sample_agrees_with_pmagpy(rng):
+    from pmagpy import pmag
+
+    X = np.transpose(sl.to_decinc(sl.Kent(40, 10).sample(30, rng)))
+    found, fisher, tensor = (
+        sl.describe(X, coordinates="decinc"),
+        pmag.fisher_mean(X),
+        pmag.doprinc(X),
+    )
+    assert sl.to_decinc(found.mean) == pytest.approx((fisher["dec"], fisher["inc"]))
+    assert (found.resultant, found.k) == pytest.approx((fisher["r"], fisher["k"]))
+    assert found.cone == pytest.approx(fisher["alpha95"], rel=1e-3)
+    assert found.eigenvalues == pytest.approx([tensor[f"tau{i}"] for i in (1, 2, 3)])
+
+
+def test_shapes(rng):
+    girdle = sl.describe(sl.Watson([0, 1, 0], -20).sample(200, rng), axial=True)
+    assert girdle.shape == "girdle"
+    assert abs(girdle.girdle_pole[1]) > 0.99
+    cluster = sl.describe(sl.Kent(40, 10).sample(30, rng))
+    assert (cluster.shape, cluster.girdle_pole, cluster.modes) == ("cluster", None, None)
+    balanced = sl.describe(np.vstack([np.eye(3), -np.eye(3)]))
+    assert (balanced.shape, balanced.mean) == ("isotropic", None)
+    assert sl.describe([[0, 0, 1], [0, 1, 0]]).shape is None
+
+
+@pytest.mark.parametrize("axial", [False, True])
+def test_spread_and_modes_on_the_circle(rng, axial):
+    angles = rng.normal([0, 0, 70] * 100, 6)
+    found = sl.describe(angles, coordinates="angle", axial=axial)
+    assert found.spread == pytest.approx(circstd(angles, high=180 if axial else 360))
+    assert np.abs(np.vecdot(found.modes, sl.from_angles([0, 70]))).min() > np.cos(np.radians(2))
