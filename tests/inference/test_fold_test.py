@@ -47,6 +47,12 @@ def test_buckets_keep_the_interval_shrinking_as_the_root_of_n(rng):
     assert np.ptp(few) / np.ptp(many) == pytest.approx(4, rel=0.2)
 
 
+def test_one_site_on_a_limb_decides_nothing(rng):
+    X, bedding = folded(rng, 12)
+    bedding[1:] = bedding[1]
+    assert sl.fold_test(X, bedding).interval == (-50, 150)
+
+
 def test_the_published_example(data_folder):
     rows = np.loadtxt(data_folder / "as_found/pmagpy_foldtest_example.dat")
     result = sl.fold_test(rows[:, :2], rows[:, 2:])

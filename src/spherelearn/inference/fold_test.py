@@ -26,7 +26,7 @@ _MOST_BUCKETS = 2000
 _FEWEST_ROWS, _FEWEST_RESAMPLES = 5, 100
 _RESAMPLES_IN_A_BLOCK = 100
 _ENTRIES = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
-_SAME_BED = 1e-9
+_SAME_BED, _FLAT_CURVE = 1e-9, 1e-8
 
 
 @dataclass(frozen=True)
@@ -212,7 +212,11 @@ def _peaks(curves: Floats) -> Floats:
     middle = np.clip(top, 1, len(PERCENTS) - 2)
     before, at, after = np.take_along_axis(curves, middle[:, None] + [-1, 0, 1], axis=1).T
     shift = (after - before) / np.maximum(2 * (2 * at - before - after), 1e-300)
-    return np.asarray(PERCENTS[top] + np.where(top == middle, shift, 0))
+    peaks = PERCENTS[top] + np.where(top == middle, shift, 0)
+    # A resample whose beds are all alike favours no untilting, so it counts for either end in turn.
+    is_flat = np.ptp(curves, axis=1) < _FLAT_CURVE
+    peaks[is_flat] = np.resize(PERCENTS[[0, -1]], is_flat.sum())
+    return np.asarray(peaks)
 
 
 def _interval(best: float, peaks: Floats, count: int) -> tuple[float, float]:
