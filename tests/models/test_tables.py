@@ -52,7 +52,8 @@ def answers(model, X):
 
 @pytest.fixture
 def one_member(monkeypatch):
-    """The path of a large table, which is also the quickest."""
+    """One fold, as for a large table, and few trees, to keep the tests quick."""
+    monkeypatch.setattr("spherelearn.models.tabular.boosting._MOST_ROUNDS", 15)
     monkeypatch.setattr("spherelearn.models.tabular.folds._ROWS_OF_ALL_MEMBERS", 1)
 
 
