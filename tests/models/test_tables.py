@@ -197,3 +197,29 @@ def test_identifiers_and_giveaways_are_found(rng):
     assert identifiers(X) == ["name", "row"]
     assert giveaways(X.drop(columns="twice"), y) == ["code"]
     assert giveaways(X, value, classifies=False) == ["twice"]
+
+
+def test_a_threshold_gives_the_label_away_in_a_small_table(rng):
+    found = []
+    for value, noise in rng.normal(size=(20, 2, 250)):
+        found += giveaways(pd.DataFrame({"value": value, "near": value + noise / 2}), value > 0.5)
+    assert found.count("value") == len(found) >= 18
+
+
+def test_measurements_held_as_text_are_refused_but_codes_are_not(one_member):
+    X, _, value = survey(100)
+    model, text = sl.TableRegressor(coordinates="latlon"), X.noise.astype(str)
+    with pytest.raises(ValueError, match="'noise' holds numbers as text"):
+        model.fit(X.assign(noise=text), value)
+    with pytest.raises(ValueError, match="'noise' holds numbers and also 'lost'"):
+        model.fit(X.assign(noise=["lost", *range(99)]), value)
+    model.fit(X.assign(noise=text.astype("category"), name=X.index.astype(str)), value)
+    assert model.contributions_["noise"] == model.contributions_["name"] == 0
+
+
+@pytest.mark.parametrize("kind", [sl.TableClassifier, sl.KernelClassifier, sl.MultiscaleRegressor])
+def test_a_timestamp_is_refused_as_a_direction(kind):
+    X = pd.DataFrame({"time": pd.date_range("2020", periods=40, freq="37min"), "wind": range(40)})
+    for table, coordinates in [(X[["time"]], "angle"), (X, ["angle"] * 2)]:
+        with pytest.raises(ValueError, match="not a date"):
+            kind(coordinates=coordinates, period=24).fit(table, np.arange(40) % 2)

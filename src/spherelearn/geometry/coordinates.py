@@ -218,9 +218,21 @@ def check_convention(coordinates: object) -> None:
     raise ValueError(f"coordinates must be one of {choices}, not {coordinates!r}.")
 
 
+def refuse_times(X: object) -> None:
+    """Refuse timestamps and durations, which would be cast to counts of some hidden unit."""
+    dtypes = [X.dtype] if hasattr(X, "dtype") else getattr(X, "dtypes", ())
+    if any(getattr(dtype, "kind", None) in ("M", "m") for dtype in dtypes):
+        raise ValueError(
+            "A direction must be a number, not a date or a duration. Give the part that repeats, "
+            "such as t.dt.hour + t.dt.minute / 60 with period=24, or t.dt.dayofyear with "
+            "period=365.25."
+        )
+
+
 def check_column_order(X: object, coordinates: str) -> None:
-    """Refuse a data frame whose own column names show that its pair is the wrong way round."""
+    """Refuse times, and a data frame whose names show that its pair is the wrong way round."""
     check_convention(coordinates)
+    refuse_times(X)
     check_name_order(getattr(X, "columns", ()), coordinates)
 
 

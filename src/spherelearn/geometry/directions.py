@@ -14,6 +14,7 @@ from spherelearn.geometry.coordinates import (
     check_name_order,
     from_points,
     is_several,
+    refuse_times,
     to_points,
 )
 from spherelearn.geometry.product import Product
@@ -84,7 +85,8 @@ class Directions:
         return list(map(slice, ends[:-1], ends[1:]))
 
     def check_columns(self, X: Any) -> None:
-        """Refuse a table with too few or too many columns, or with a pair named in reverse."""
+        """Refuse a table with too few or too many columns, times, or a pair named in reverse."""
+        refuse_times(X)
         shape, wanted = X.shape if hasattr(X, "shape") else np.shape(X), self.columns[-1].stop
         if shape[1:] != (wanted,):
             sizes = " + ".join(str(part.stop - part.start) for part in self.columns)

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from spherelearn.geometry.coordinates import from_points
+from spherelearn.geometry.coordinates import from_points, refuse_times
 from spherelearn.geometry.directions import Directions
 from spherelearn.models.base import DirectionalEstimator, ExampleRows, require_range, require_shape
 from spherelearn.models.schema import FORMAT_VERSION, SavedState
@@ -194,6 +194,7 @@ class TableModel(DirectionalEstimator):
         if reset:
             self.direction_places_ = self._find_directions(frame)
             self.__dict__.pop("reading_", None)
+        refuse_times(frame.iloc[:, self.direction_places_].infer_objects())
         columns = [as_numbers(frame.iloc[:, place]) for place in self.direction_places_]
         directions = pd.DataFrame(dict(zip(self.direction_columns_, columns, strict=True)))
         return directions, frame.iloc[:, self._other_places]

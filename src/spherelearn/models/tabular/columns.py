@@ -15,6 +15,7 @@ from spherelearn.samples.locations import first_rows, pair_numbers
 
 MOST_CATEGORIES = 250
 _FEWEST_ROWS, _FEWEST_OBSERVATIONS = 5, 2
+_FEWEST_MEASUREMENTS, _MOST_STRAY_WORDS = 30, 3
 _LARGEST = 1e100
 _SHARES = np.linspace(0, 1, 129)
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
@@ -69,6 +70,20 @@ def as_categories(column: Any) -> tuple[Integers, list[str]]:
     return codes, texts
 
 
+def _refuse_measurements(name: Any, texts: list[str]) -> None:
+    """Refuse numbers that became text, as through one stray word. Digits alone are codes."""
+    numbers = pd.to_numeric(np.array(texts, dtype=object), errors="coerce").astype(np.float64)
+    words, numbers = np.flatnonzero(np.isnan(numbers)), numbers[~np.isnan(numbers)]
+    if len(numbers) < _FEWEST_MEASUREMENTS or len(words) > _MOST_STRAY_WORDS:
+        return
+    if len(words) or (numbers != np.rint(numbers)).any():
+        cause = f"numbers and also {texts[words[0]]!r}" if len(words) else "numbers as text"
+        raise ValueError(
+            f"The column {name!r} holds {cause}. Convert it with pd.to_numeric(column, "
+            'errors="coerce") or, if they are codes, with column.astype("category").'
+        )
+
+
 def _common_categories(column: Any, observations: Integers) -> list[str]:
     """The commonest first. One that is rare, or within one observation, can teach nothing."""
     codes, texts = as_categories(column)
@@ -78,6 +93,8 @@ def _common_categories(column: Any, observations: Integers) -> list[str]:
         for each in (codes, codes[first_rows(pairs, int(pairs.max()) + 1)])
     )
     common = np.flatnonzero((rows >= _FEWEST_ROWS) & (seen >= _FEWEST_OBSERVATIONS))
+    if column.dtype != "category" and 2 * rows[common].sum() < rows.sum():  # Most would be lost.
+        _refuse_measurements(column.name, texts)
     order = sorted(common, key=lambda k: (-rows[k], texts[k]))
     return list(dict.fromkeys(texts[k] for k in order))[:MOST_CATEGORIES]
 

@@ -15,6 +15,8 @@ from spherelearn.samples.thresholds import FEWEST, NEGLIGIBLE
 _MOST_ROWS, _MOST_LEAVES = 10_000, 200
 # The share of the baseline's error that a column may leave, and still give the answer away.
 _LEFT_OVER = 0.02
+# A threshold is learnt only to the nearest taught row, so a small table misses a few beside it.
+_MISSES_AT_A_THRESHOLD, _MOST_LEFT_OVER = 3.5, 0.2
 
 
 def _is_identifier(column: Any) -> bool:
@@ -63,5 +65,7 @@ def giveaways(frame: Any, y: ArrayLike, classifies: bool = True) -> list[Any]:
         misses = _guesses(column, answers, classifies) - answers[1::2]
         return float(np.mean(misses != 0 if classifies else misses**2))
 
-    limit = _LEFT_OVER * error(pd.Series(["same"] * len(rows)))
+    baseline = error(pd.Series(["same"] * len(rows)))
+    excused = _MISSES_AT_A_THRESHOLD / (len(rows) // 2) if classifies else 0.0
+    limit = np.clip(excused, _LEFT_OVER * baseline, _MOST_LEFT_OVER * baseline)
     return [name for name, column in frame.iloc[rows].items() if error(column) < limit]
