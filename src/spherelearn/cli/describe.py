@@ -247,7 +247,8 @@ def _print(
     if poles:
         for group in groups:
             if group.mean is not None:
-                say(f"The antipole of {group.label} is at {convention.text(-group.mean)}.")
+                whose = f" of {group.label}" * (len(groups) > 1)
+                say(f"The antipole{whose} is at {convention.text(-group.mean)}.")
     if groups[0].dimension == 2:
         _print_circle(groups, convention)
     elif groups[0].dimension == 3:
