@@ -186,6 +186,47 @@ def test_dependent_rows_do_not_leak(rng, kind):
     assert 0.9 < coverage(model.predict_interval(queries), rng.normal(size=4000)) < 0.99
 
 
+@pytest.mark.parametrize(("step", "axial"), [(3e-3, False), (3e-3, True), (1e-6, False)])
+def test_many_fixes_predict_as_well_as_one_from_each_track(rng, tmp_path, step, axial):
+    def even(points):
+        return 3 * points[:, 0] * points[:, 1] + np.cos(3 * points[:, 2])
+
+    starts, queries = rng.normal(size=(2, 100, 3))
+    fixes = (starts[:, None] + rng.normal(0, step, (100, 25, 3)).cumsum(axis=1)).reshape(-1, 3)
+    fixes, queries = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (fixes, queries))
+    values = even(fixes) + rng.normal(0, 0.05, 100).repeat(25)
+    one, many = (sl.MultiscaleRegressor(axial=axial).fit(fixes[::k], values[::k]) for k in (25, 1))
+    errors = [np.std(model.predict(queries) - even(queries)) for model in (one, many)]
+    assert errors[1] < 1.6 * errors[0]
+    sl.save(many, tmp_path / "tracks.model")
+    loaded = sl.load(tmp_path / "tracks.model")
+    assert loaded.predict(queries) == pytest.approx(many.predict(queries), abs=1e-5)
+
+
+def test_detail_along_a_track_survives_pooling():
+    def rippled(places):
+        return np.sin(places[:, 0] / 3) + np.sin(3 * places[:, 0]) * np.cos(3 * places[:, 1])
+
+    rng = np.random.default_rng(3)  # A sample in which kriging is kept.
+    headings = rng.uniform(0, 7, (15, 1))
+    steps = 0.025 * np.arange(300)[:, None] * np.stack([np.cos(headings), np.sin(headings)], -1)
+    places = (rng.uniform(0, 30, (15, 1, 2)) + steps).reshape(-1, 2)
+    fixes, between = places[::2], places[1::10]
+    model = sl.MultiscaleRegressor(coordinates="latlon").fit(fixes, rippled(fixes))
+    assert model.rows_.pooling > 0
+    assert np.std(model.predict(between) - rippled(between)) < 0.15
+    assert model.predict_interval(between).value == pytest.approx(model.predict(between), abs=1e-5)
+
+
+@pytest.mark.parametrize("heaviest", [1e5, 1e5 + 0.5])
+def test_one_heavy_row_does_not_blow_up_the_intervals(rng, heaviest):
+    (points, values), weights = sample(rng, 1500), np.append(heaviest, np.ones(499))
+    model = sl.MultiscaleRegressor().fit(points[:500], values[:500], weights)
+    interval = model.predict_interval(points[500:])
+    assert coverage(interval, values[500:]) > 0.9
+    assert np.median(interval.upper - interval.lower) < 0.8
+
+
 def test_a_station_is_predicted_by_its_own_rows_and_a_new_one_is_not(rng):
     stations, levels = referee.clustered(rng, 400, 3), rng.normal(size=400)
     visits = rng.integers(200, size=2000)

@@ -1,5 +1,6 @@
 """The multiscale regressor."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from spherelearn.models.stored_values import StoredValues
 from spherelearn.runtime.arrays import Floats
 from spherelearn.samples.independence import Independence, Independent
 from spherelearn.samples.measurements import Measurements, hold_out_values
-from spherelearn.selection.regression_fit import fit_regression
+from spherelearn.selection.regression_fit import choose_pooling, fit_regression
 from spherelearn.smoothing.heights import Heights
 from spherelearn.smoothing.kriging import Covariance
 from spherelearn.smoothing.regression import Regression
@@ -151,6 +152,7 @@ class MultiscaleRegressor(HoldsRows, DirectionalRegressor):
         scales = measure_scales(index.smoother.sums, sample.targets, sample.grid_step)
         if sample.by_location and sample.n_locations > 1:
             self.rows_.far_gap = scales.far_gap(self.dimension_)
+        self.rows_.pool(choose_pooling(sample, scales))
         rule, self.importances_ = fit_regression(index, sample, scales)
         self.heights_, self.covariance_ = rule.heights, rule.covariance
         self.spread_, self.revisits_ = rule.spread, rule.revisits
@@ -178,7 +180,7 @@ class MultiscaleRegressor(HoldsRows, DirectionalRegressor):
         index = self._value_index()
         pairs = zip(vars(index.measured).values(), vars(sources).values(), strict=True)
         if not all(np.array_equal(ours, theirs) for ours, theirs in pairs):
-            index = ValueIndex(sources, self.is_axial, self.tol, self.n_jobs)
+            index = replace(index, measured=sources)
         return self._rule().values(index, targets.points, targets.groups)
 
     def interval_at(self, points: Floats, level: float) -> PredictionInterval:

@@ -18,6 +18,7 @@ class StoredValues(StoredRows):
     """Rows of one class, with `values`. Their smoother is that of a `ValueIndex`."""
 
     values: Floats = field(kw_only=True)
+    pooling: float = field(default=0.0, kw_only=True)
     _value_index: ValueIndex = field(init=False, repr=False)
 
     @classmethod
@@ -30,9 +31,15 @@ class StoredValues(StoredRows):
 
     def _index(self, settings: SumSettings, groups: Integers | None) -> Smoother:
         rows = Measurements(self.points, self.labels, self.weights, groups, self.values)
-        self._value_index = ValueIndex(rows, settings.axial, settings.tol, settings.n_jobs)
+        self._value_index = ValueIndex(
+            rows, settings.axial, settings.tol, settings.n_jobs, self.pooling
+        )
         self._indexed = settings, self._value_index.smoother
         return self._value_index.smoother
+
+    def pool(self, side: float) -> None:
+        """Set `ValueIndex.pooling`, before any neighbours have been sought."""
+        self.pooling = self._value_index.pooling = side
 
     def value_index(self, settings: SumSettings) -> ValueIndex:
         """It is kept until the settings change."""
@@ -46,5 +53,6 @@ class StoredValues(StoredRows):
         super().check(dimension, n_classes, settings)
         require_shape("values_", self.values, len(self.weights))
         require_range("values_", self.values, -LARGEST_VALUE, LARGEST_VALUE)
+        require_range("pooling", self.pooling, 0, 1)
         if self.summary is not None:
             raise ValueError("A regressor's rows are never a summary.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.holding_out import HeldOutSample, hold_out_as_found, join_groups
-from spherelearn.samples.independence import Independent, Observations, find_observations
+from spherelearn.samples.independence import Independent, Kind, Observations, find_observations
 from spherelearn.samples.locations import pair_numbers
 from spherelearn.samples.rows import Rows
 from spherelearn.samples.several import with_links
@@ -38,11 +38,14 @@ class HeldOutValues(HeldOutSample):
     ----------
     target_of_row : array of shape (n,)
         Which target stands for each of the original rows.
+    found_kind : str
+        What one observation was found to be, whether or not groups were given.
     """
 
     sources: Measurements
     targets: Measurements
     target_of_row: Integers
+    found_kind: Kind
 
 
 def bands_of(values: Floats) -> Integers:
@@ -83,4 +86,4 @@ def hold_out_values(
     parts = {"sources": held.sources, "targets": held.targets}
     valued = {name: Measurements.of(part, distinct[part.labels]) for name, part in parts.items()}
     fields: dict[str, Any] = vars(held) | valued
-    return HeldOutValues(**fields, target_of_row=cells)
+    return HeldOutValues(**fields, target_of_row=cells, found_kind=found.kind)

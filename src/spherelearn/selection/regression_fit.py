@@ -15,6 +15,7 @@ from spherelearn.selection.shrinkage import Evidence
 from spherelearn.selection.spread_fit import fit_revisits, fit_spread, in_rows
 from spherelearn.smoothing.heights import Heights, totals_and_sums, with_gain
 from spherelearn.smoothing.kriging import Covariance, Kriged, Systems
+from spherelearn.smoothing.neighbourhoods import NEIGHBOURS
 from spherelearn.smoothing.regression import Regression, values_and_signs
 from spherelearn.smoothing.scales import Scales
 from spherelearn.smoothing.spread import SIGNS
@@ -37,6 +38,21 @@ _RANGE_STEP = 16.0
 _NEARLY_EXACT = 0.02
 # The narrowest levels are dropped while their mean squared effect is this share of the error.
 _NEGLIGIBLE_EFFECT = 2e-4
+# The diagonal of a cube whose rows are pooled, as a share of the median gap between observations.
+_POOLING = {"tracks": 0.7, "near-copies": 0.1}
+# With fewer locations than this to an observation, pooling would only cost time.
+_LEAST_BUNCHING = 1.25
+
+
+def choose_pooling(sample: HeldOutValues, scales: Scales) -> float:
+    """The side of the cubes. Without them, one track or bunch could fill a whole neighbourhood."""
+    found = sample.independence
+    if found.stretches or (found.kind == "groups" and sample.found_kind != "tracks"):
+        return 0.0  # The gaps are then those of the holding out, and not of the data.
+    if not max(NEIGHBOURS, _LEAST_BUNCHING * found.observations) < sample.n_locations:
+        return 0.0
+    side = float(np.sqrt(np.median(scales.gaps) / sample.sources.points.shape[1]))
+    return _POOLING.get(sample.found_kind, 0.0) * side
 
 
 def _ladder(index: ValueIndex, scales: Scales) -> Floats:
@@ -110,7 +126,7 @@ class _HeldOutKriging:
         self, index: ValueIndex, targets: Measurements, scales: Scales, row: float, is_steered: bool
     ):
         systems = partial(Systems, is_steered=is_steered)
-        self._systems = index.located.map(systems, targets.points, targets.groups, index.n_jobs)
+        self._systems = index.neighbours.map(systems, targets.points, targets.groups, index.n_jobs)
         self._n_jobs, self._row, self._is_steered = index.n_jobs, row, is_steered
         radii = np.concatenate([part.squared_radii for part in self._systems])
         self._radius = float(np.exp(np.average(np.log(radii))))

@@ -21,14 +21,28 @@ _KNOTS, _MOST_REVISITS = 201, 32_768
 _SPREAD_OF_COEFFICIENTS = 1.5
 _SMALLEST_SCALE = 1e-12
 _ALPHAS_IN_ROWS = 2.0 ** np.arange(-10, 12, 0.5)
+_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE_SHARE, _MOST_CUTS = 25, 0.25, 200
 
 
 def _effective_count(weights: Floats) -> float:
     return float(1 / ((weights / weights.sum()) ** 2).sum())
 
 
+def _capped(weights: Floats) -> Floats:
+    """The heaviest are cut down until enough rows have a say to show a tail of the errors."""
+    wanted = min(_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE_SHARE * len(weights))
+    for _ in range(_MOST_CUTS):
+        if _effective_count(weights) >= wanted:
+            break
+        weights = np.minimum(weights, 0.8 * weights.max())
+    return weights
+
+
 def in_rows(targets: Rows, sample: HeldOutValues) -> Floats:
     """Some targets' weights, scaled to add up to the number of independent rows they are worth."""
+    is_merged = sample.independence.kind == "rows" and sample.counts.max() > 1
+    if sample.independence.kind != "grid" and not is_merged:  # Those weights count true rows.
+        targets = replace(targets, weights=_capped(targets.weights))
     assert targets.groups is not None
     # The errors within a group are neither independent nor all the same.
     by_group = _effective_count(total_by(targets.groups, targets.weights))

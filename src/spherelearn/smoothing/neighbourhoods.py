@@ -1,7 +1,7 @@
 """The values at the locations nearest to each target."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -10,7 +10,7 @@ import numpy as np
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.runtime.threads import map_in_threads, single_threaded_blas, spans
 from spherelearn.samples.checks import total_by
-from spherelearn.samples.locations import find_locations, location_keys
+from spherelearn.samples.locations import canonical_ends, find_locations, location_keys, ranks_of
 from spherelearn.samples.measurements import Measurements
 from spherelearn.smoothing.scales import SAME_PLACE
 
@@ -61,6 +61,15 @@ class Neighbourhoods:
     offsets: Floats
     squared_radii: Floats
     depths: Floats
+
+
+def pooled(rows: Measurements, axial: bool, side: float) -> Measurements:
+    """The rows, each moved to the mean direction of those in its cube, which has this `side`."""
+    points = canonical_ends(rows.points) if axial else rows.points
+    cubes = ranks_of(location_keys(np.rint(points / side) * side))
+    sums = np.transpose([total_by(cubes, column * rows.weights) for column in points.T])
+    sums /= total_by(cubes, rows.weights)[:, None]
+    return replace(rows, points=(sums / np.linalg.norm(sums, axis=1, keepdims=True))[cubes])
 
 
 class LocatedValues:

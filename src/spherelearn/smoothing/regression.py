@@ -1,13 +1,13 @@
 """The multiscale regressor's predictions and intervals, from its fitted parts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.smoothing.heights import Heights
 from spherelearn.smoothing.kriging import Covariance, Kriged, Systems
-from spherelearn.smoothing.neighbourhoods import Neighbourhoods
+from spherelearn.smoothing.neighbourhoods import LocatedValues, Neighbourhoods
 from spherelearn.smoothing.spread import Revisits, Spread, signs_of_noise
 from spherelearn.smoothing.value_index import ValueIndex
 
@@ -15,6 +15,8 @@ from spherelearn.smoothing.value_index import ValueIndex
 _FAR_VARIANCE = 1.25
 # What kriging and the scale of an interval may multiply an error in the height by.
 _MAGNIFICATION = 4.0
+# Within this share of a pooling cube's side from a row, the unpooled rows have a say.
+_BESIDE = 0.5
 
 
 def values_and_signs(
@@ -26,6 +28,32 @@ def values_and_signs(
     return np.vstack([values, signs_of_noise(near, values, kriged)])
 
 
+def _kriged(
+    index: ValueIndex, covariance: Covariance, points: Floats, groups: Integers | None
+) -> Floats:
+    """The values if the heights were zero, above the shares of the heights that they take."""
+
+    def among(places: LocatedValues, covariance: Covariance, rows: Integers | slice) -> Floats:
+        result = np.zeros((2, len(targets := points[rows])))
+
+        def fill(near: Neighbourhoods) -> None:
+            kriged = Kriged(Systems(near, covariance.is_steered), covariance, result[0, near.rows])
+            result[:, near.rows] = kriged.values, kriged.share_of_height
+
+        places.map(fill, targets, None if groups is None else groups[rows], index.n_jobs)
+        return result
+
+    result = among(index.neighbours, covariance, slice(None))
+    if index.pooling:  # Right beside a track, its own fixes show the detail that pooling blurs.
+        gaps = index.smoother.sums.nearest(points, groups)
+        closeness = 1 - gaps / (_BESIDE * index.pooling) ** 2
+        if (close := np.flatnonzero(closeness > 0)).size:
+            # The ranges were fitted between tracks, so they shrink in step with the neighbourhood.
+            detail = among(index.located, replace(covariance, adaptation=1.0), close)
+            result[:, close] += closeness[close] * (detail - result[:, close])
+    return result
+
+
 @dataclass(frozen=True)
 class Regression:
     """Heights, refined by kriging if that helped, and then by the rows at the very location."""
@@ -35,19 +63,18 @@ class Regression:
     spread: Spread
     revisits: Revisits | None
 
-    def values(self, index: ValueIndex, points: Floats, groups: Integers | None = None) -> Floats:
-        """In the user's units. With `groups`, each point leaves out the rows of its group."""
-        values, shares, covariance = np.zeros(len(points)), np.ones(len(points)), self.covariance
-        if covariance is not None:
-
-            def refine(near: Neighbourhoods) -> None:
-                kriged = Kriged(Systems(near, covariance.is_steered), covariance, values[near.rows])
-                values[near.rows], shares[near.rows] = kriged.values, kriged.share_of_height
-
-            index.located.map(refine, points, groups, index.n_jobs)
+    def _standard(self, index: ValueIndex, points: Floats, groups: Integers | None) -> Floats:
+        """The standard values, before any revisits."""
+        values, shares = np.zeros(len(points)), np.ones(len(points))
+        if self.covariance is not None:
+            values, shares = _kriged(index, self.covariance, points, groups)
         # Kriging is linear in the height. Done first, it tells how accurate the height must be.
         values += shares * self.heights.at(index, points, groups, shares)
-        values = np.clip(values, *index.ends)
+        return np.asarray(np.clip(values, *index.ends))
+
+    def values(self, index: ValueIndex, points: Floats, groups: Integers | None = None) -> Floats:
+        """In the user's units. With `groups`, each point leaves out the rows of its group."""
+        values = self._standard(index, points, groups)
         if self.revisits is not None:
             known, here = index.located.known(points, groups)
             values[known] = self.revisits.predict(values[known], here)[0]
@@ -63,7 +90,9 @@ class Regression:
             found = values_and_signs(systems, self.covariance, heights[near.rows], index.ends)
             values[near.rows], scales[near.rows] = found[0], spread.coefficients @ found[1:]
 
-        index.located.map(fill, points, None, index.n_jobs)
+        index.neighbours.map(fill, points, None, index.n_jobs)
+        if index.pooling:
+            values = self._standard(index, points, None)
         errors = spread.bounds(level) * scales
         errors = self._widened(errors, values, index.smoother.sums.nearest(points), level)
         if self.revisits is not None:

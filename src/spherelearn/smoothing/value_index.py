@@ -9,18 +9,22 @@ from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.samples.measurements import Measurements
 from spherelearn.samples.rows import Rows
 from spherelearn.smoothing.kernels import get_kernel
-from spherelearn.smoothing.neighbourhoods import LocatedValues
+from spherelearn.smoothing.neighbourhoods import LocatedValues, pooled
 from spherelearn.smoothing.smoother import Smoother, weight_remaining
 
 
 @dataclass(eq=False)
 class ValueIndex:
-    """Standard values have a weighted mean of zero and a variance of one."""
+    """Standard values have a weighted mean of zero and a variance of one.
+
+    Rows within a cube whose side is `pooling` count as one neighbour. Zero pools none.
+    """
 
     measured: Measurements
     axial: bool
     tol: float
     n_jobs: int | None
+    pooling: float = 0.0
 
     def __post_init__(self) -> None:
         values, shares = self.measured.values, self.measured.weights / self.measured.weights.sum()
@@ -57,6 +61,13 @@ class ValueIndex:
     def located(self) -> LocatedValues:
         """The standard values, merged by location."""
         return LocatedValues(self.rows, self.axial)
+
+    @cached_property
+    def neighbours(self) -> LocatedValues:
+        """The standard values, merged as kriging and the intervals see them."""
+        if not self.pooling:
+            return self.located
+        return LocatedValues(pooled(self.rows, self.axial, self.pooling), self.axial)
 
     def means_without(self, groups: Integers) -> Floats:
         """The mean standard value outside each of `groups`."""
