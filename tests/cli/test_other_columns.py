@@ -24,13 +24,13 @@ def soils(rng, count):
 
 
 def test_a_value_from_other_columns(command, rng):
-    soils(rng, 300).to_csv("a.csv", index=False)
+    soils(rng, 300).assign(rare=[f"r{row // 2}" for row in range(300)]).to_csv("a.csv", index=False)
     line = "fit a.csv --angle wind --value t -o m --json --with depth --with soil --with day"
-    fitted = command(line)
+    fitted = command(f"{line} --with rare")
     printed = json.loads(fitted.stdout)
     assert "Not used: 'kind'" in fitted.stderr
-    assert min(printed["contributions"], key=printed["contributions"].get) == "day"
-    fresh = soils(rng, 1000).iloc[:, ::-1]
+    assert printed["contributions"]["day"] < 0.03 < printed["contributions"]["soil"]
+    fresh = soils(rng, 1000).assign(rare="r1").iloc[:, ::-1]
     fresh.loc[0, "wind"], fresh.loc[1, "depth"], fresh.loc[2, "soil"] = np.nan, np.nan, "peat"
     fresh.rename(columns=str.upper).to_csv("b.csv", index=False)
     command("predict m b.csv -o out.csv")

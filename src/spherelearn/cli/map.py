@@ -44,7 +44,7 @@ def command(
     from spherelearn.io.model_file import load
     from spherelearn.models.base import DirectionalClassifier
     from spherelearn.models.regressor_base import DirectionalRegressor
-    from spherelearn.plot.holding import caption, mapped_part
+    from spherelearn.plot.holding import mapped_part
     from spherelearn.tables.memory import target_name
 
     ending = output.suffix.lower()
@@ -76,6 +76,7 @@ def command(
         save_grid(fitted, output, step=step, whole=view == "world")
     else:
         from spherelearn.plot.figures import offscreen
+        from spherelearn.plot.overviews import caption
 
         ax, resolution = offscreen(), resolution_for(dpi)
         style: dict[str, Any] = {"centre": centre, "data": data, "resolution": resolution, "ax": ax}

@@ -1,18 +1,15 @@
 """The part of a model that a picture can show, with all else held at stated values."""
 
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from matplotlib.axes import Axes
 
 from spherelearn.geometry.coordinates import from_points, to_points
 from spherelearn.models.base import DirectionalDensity
 from spherelearn.models.probing import rows_of
 from spherelearn.models.slices import slice_of
-from spherelearn.plot.style import INK, SMALL, literal
 from spherelearn.runtime.arrays import Floats
 from spherelearn.tables.cells import listed, numbered_rows, quoted
 from spherelearn.tables.columns import matching
@@ -38,12 +35,6 @@ def _written(value: Any, kind: ColumnKind) -> str:
     if kind == "date" and np.isfinite(value):
         return str(np.datetime64(int(value // 1), "D"))
     return f"{value:.6g}" if isinstance(value, float) else str(value)
-
-
-def caption(ax: Axes, sentence: str) -> None:
-    """Write on a picture what was held fixed."""
-    text = textwrap.fill(sentence, 80, max_lines=3, placeholder=" ...")
-    ax.set_title(text, fontsize=SMALL, color=INK, pad=12, **literal(text))
 
 
 def _typical(points: Floats, axial: bool) -> Floats:
@@ -106,7 +97,9 @@ def mapped_part(
         typed[found[0]] = text
     values = {name: _parsed(name, typed[name], kinds[name]) for name in kinds if name in typed}
     part = model.holding(values) if kinds else model.as_mapped()
-    held = {name: _written(part.held_values_[name], kinds[name]) for name in kinds}
+    # A column with no common category is held at a gap.
+    stated = [name for name in kinds if part.held_values_[name] is not None]
+    held = {name: _written(part.held_values_[name], kinds[name]) for name in stated}
     over = ""
     if can_slice:
         is_square = allow_square and model.directions.coordinates == ("angle", "angle")

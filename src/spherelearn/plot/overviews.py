@@ -1,5 +1,6 @@
 """Whole pictures, made of several layers."""
 
+import textwrap
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -10,7 +11,7 @@ from spherelearn.plot.canvas import Canvas
 from spherelearn.plot.decisions import draw_regions
 from spherelearn.plot.densities import contours, density
 from spherelearn.plot.observations import draw_rows
-from spherelearn.plot.style import MEDIUM
+from spherelearn.plot.style import INK, MEDIUM, SMALL, literal
 from spherelearn.plot.views import Subject
 from spherelearn.plot.views.compass import Compass
 from spherelearn.plot.views.shadow import Shadow
@@ -96,3 +97,9 @@ def density_map(
     if data and are_few and not rows.simulated:
         draw_rows(canvas, Subject.of_rows(model, rows), weights=rows.weights)
     return canvas.ax
+
+
+def caption(ax: Axes, sentence: str) -> None:
+    """Write above a picture what was held fixed."""
+    text = textwrap.fill(sentence, 80, max_lines=3, placeholder=" ...")
+    ax.set_title(text, fontsize=SMALL, color=INK, pad=12, **literal(text))

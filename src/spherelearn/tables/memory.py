@@ -82,7 +82,7 @@ def predictor_kinds(model: Any) -> Kinds:
         return {}
     dates = getattr(model, "reading_", {}).get("dates", ())
     return {
-        name: "date" if name in dates else "text" if isinstance(typical, str) else "number"
+        name: "date" if name in dates else "number" if isinstance(typical, float) else "text"
         for name, typical in model.typical_values_.items()
     }
 
