@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spherelearn.cli.console import notify
+from spherelearn.cli.geology import Scanline, ScanlineCap, along_scanline
 from spherelearn.cli.independence import IndependentOption
 from spherelearn.cli.options import Data, InputOptions, Kappa, Output, input_options, parse_kappa
 from spherelearn.cli.picture_options import (
@@ -22,6 +23,7 @@ from spherelearn.cli.widths import width_line, widths_of
 
 if TYPE_CHECKING:
     from spherelearn.models.kernel_density import KernelDensity
+    from spherelearn.tables.reader import Table
 
 
 @input_options(several=True)
@@ -40,6 +42,8 @@ def command(
     show_data: ShowData = True,
     dpi: Dpi = 200,
     independent: IndependentOption = "auto",
+    scanline: Scanline = None,
+    scanline_cap: ScanlineCap = None,
 ) -> None:
     """Estimate a density: at each row (.csv, .xlsx...), on a grid (.nc) or as a picture (.png)."""
     from spherelearn import plot
@@ -63,7 +67,7 @@ def command(
     if ending == ".model":
         check_model_destination(output)
 
-    model = _fit(data, reading, kappa, independent)
+    model = _fit(along_scanline(reading.read(data), scanline, scanline_cap), kappa, independent)
     if as_values:
         # The column options describe the training table, whose names the model remembers.
         request = (reading if at is None else InputOptions()).request()
@@ -82,13 +86,10 @@ def command(
     notify(f"Wrote {output}.")
 
 
-def _fit(
-    data: Path, reading: InputOptions, kappa: str | None, independent: IndependentOption
-) -> "KernelDensity":
+def _fit(table: "Table", kappa: str | None, independent: IndependentOption) -> "KernelDensity":
     from spherelearn.models.kernel_density import KernelDensity
     from spherelearn.tables.memory import remember
 
-    table = reading.read(data)
     given = parse_kappa(kappa)
     model = KernelDensity(
         "likelihood" if given is None else given, independent=independent, **table.convention

@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 
 from spherelearn.evaluation.choice import Choice
 from spherelearn.geometry.coordinates import from_points
+from spherelearn.inference.description import Description, summarise_groups
 from spherelearn.inference.distribution_test import distribution_test
 from spherelearn.inference.mean_test import MeanTest, mean_test
 from spherelearn.inference.reversal_test import reversal_test
-from spherelearn.inference.summary import GroupSummary, summarise_groups
 from spherelearn.inference.verdict import FISHER_KEY, explain, format_pvalue, quote_pvalue
 from spherelearn.plot import page
 from spherelearn.plot.holding import mapped_part
@@ -137,7 +137,7 @@ def _groups(table: Table, independent: Independent) -> Html:
     decimals = max(1, -math.floor(math.log10(finest))) + (table.period < 100)
     names = _COMPONENTS.get(table.coordinates, "vector" if table.X.shape[1] <= 3 else None)
 
-    def row(group: GroupSummary) -> list[Any]:
+    def row(group: Description) -> list[Any]:
         mean = "none"
         if group.mean is not None and names:
             values = from_points(group.mean, table.coordinates, table.period)

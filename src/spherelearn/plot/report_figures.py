@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from spherelearn.evaluation.choice import Choice
-from spherelearn.inference.summary import GroupSummary
+from spherelearn.inference.description import Description
 from spherelearn.models.probing import rows_of
 from spherelearn.plot import diagnostics
 from spherelearn.plot.canvas import Canvas
@@ -78,7 +78,7 @@ def model_figure(canvas: Canvas, classes: Any) -> Html:
     return figure(canvas.ax, title, caption, tag("span", *key, class_="key"))
 
 
-def group_figure(table: Table, groups: list[GroupSummary]) -> Html:
+def group_figure(table: Table, groups: list[Description]) -> Html:
     """The means on a net, as is the custom for such data. Nothing for other kinds."""
     if table.coordinates not in ("decinc", "planes", "lines") or len(groups) > len(PALETTE):
         return Html()
