@@ -31,6 +31,7 @@ nav:
       - parametric.md
       - numbers.md
       - columns.md
+      - several.md
       - sets.md
       - describing.md
       - tests.md

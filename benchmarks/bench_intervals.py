@@ -1,13 +1,11 @@
 """Whether the kernel classifiers' intervals and probabilities mean what they say."""
 
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
-import pandas as pd
 
 import spherelearn as sl
-from benchmarks.bench_accuracy import data_sets, folds, log_loss_and_error
+from benchmarks.bench_accuracy import folds, log_loss_and_error, places
 from benchmarks.harness import check, data_folder
 from benchmarks.known_classes import SITUATIONS
 from spherelearn.evaluation.folds import spatial_folds
@@ -42,16 +40,6 @@ def coverage(situations=SITUATIONS, seed=2):
             for model, (covered, width, error) in means:
                 detail = f"width {width:.3f}, mean error {error:.3f}"
                 check(f"{name}, {rows:,} rows: {model}", covered, at_least=0.9, detail=detail)
-
-
-def places(folder):
-    yield from islice(data_sets(folder), 4)
-    for name, file in [
-        ("languages", "labelled/languages_family.csv"),
-        ("power plants", "tables/power_plants.csv"),
-    ]:
-        table = pd.read_csv(folder / file, keep_default_na=False)
-        yield name, sl.from_latlon(table.lat, table.lon), pd.factorize(table.label)[0]
 
 
 def with_and_without_softening(measure, model, X, y):

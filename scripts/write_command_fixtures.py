@@ -52,6 +52,11 @@ with tempfile.TemporaryDirectory() as scratch:
     table(60_000).to_csv(crowded, index=False)
     for name, options in FITS.items():
         run("fit", data, "--label", "kind", *options.split(), "-o", folder / f"{name}.model")
+    places = "--lat", "a", "--lon", "b"
+    run("fit", data, "--value", "e1", *places, "-o", folder / "value.model")
+    run("fit", data, "--label", "kind", *places, "--with", "e1", "-o", folder / "table.model")
+    run("fit", data, "--label", "kind", *places, "--time", "clock", "-o", folder / "several.model")
+    run("cluster", data, *places, "--sets", 2, "--save", folder / "sets.model")
     run("density", data, "--trend", "b", "--plunge", "a", "-o", folder / "density.model")
     options = ["--angle", "b", "--kappa", "40", "--workers", "1"]
     run("fit", crowded, "--label", "kind", *options, "-o", folder / "summary.model")

@@ -33,10 +33,23 @@ cases |= {
     name: (sl.Discriminant(name, **latlon).fit(places, labels), queries)
     for name in ("watson", "esag", "cauchy", "poisson", "purkayastha")
 }
+heights, wide = places[:, 0] + rng.normal(0, 2, 60), np.vstack([places, queries])
+wide = np.column_stack([wide, rng.uniform(0, 360, 68)])
+wide[:60, 2] = np.where(labels == "north", 90, 270) + rng.normal(0, 60, 60)
+both = {"coordinates": ["latlon", "angle"]}
+cases |= {
+    "shapes": (sl.MultiscaleClassifier(shape="local", **latlon).fit(places, labels), queries),
+    "mixture": (sl.Mixture(2, **latlon).fit(places), queries),
+    "regressor": (sl.MultiscaleRegressor(**latlon).fit(places, heights), queries),
+    "several": (sl.MultiscaleClassifier(**both).fit(wide[:60], labels), wide[60:]),
+    "several_density": (sl.KernelDensity(**both).fit(wide[:60]), wide[60:]),
+    "table": (sl.TableClassifier(**latlon).fit(wide[:60], labels), wide[60:]),
+    "table_regressor": (sl.TableRegressor(**latlon).fit(wide[:60], wide[:60, 2]), wide[60:]),
+}
 expected = {}
 for name, (model, X) in cases.items():
     sl.save(model, folder / f"{name}.model")
-    method = "predict_proba" if hasattr(model, "classes_") else "score_samples"
+    method = next(m for m in ("predict_proba", "score_samples", "predict") if hasattr(model, m))
     expected[name] = {"X": X.tolist(), method: getattr(model, method)(X).tolist()}
     expected[name]["is_far"] = model.is_far(X).tolist()
 (folder / "expected.json").write_text(json.dumps(expected) + "\n")
