@@ -29,7 +29,7 @@ BAD_LABELS = {
     "no rows": (HEADER, "no rows"),
     "NaN": (HEADER + "NaN,20,a\n10,NaN,b\n", "No row is usable"),
     "no label": ("lat,lon\n10,20\n", "no column 'zone'"),
-    "one class": (HEADER + "".join(f"{n},20,a\n" for n in range(40)), "one class|gives 1"),
+    "one class": (HEADER + "".join(f"{n},20,a\n" for n in range(40)), "one class|has one value"),
     "all differ": (HEADER + "".join(f"{n},20,c{n}\n" for n in range(40)), "different in each"),
 }
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -106,3 +107,13 @@ def test_a_browser_shows_it_at_phone_width_with_no_errors_or_requests(report, tm
     assert min(seen["pictures"]) > 0
     assert (seen["resources"], set(seen["addresses"])) == (0, {"data:"})
     assert seen["title"] == f"Directions by {COLUMN}"
+
+
+def test_a_report_needs_no_label_and_says_when_the_cone_assumes_too_much(tmp_path, rng):
+    dec, inc = rng.normal(40, 25, 200), rng.normal(20, 3, 200)
+    pd.DataFrame({"dec": dec % 360, "inc": inc}).to_csv(tmp_path / "oval.csv", index=False)
+    words = ["report", str(tmp_path / "oval.csv"), "-o", str(tmp_path / "oval.html")]
+    assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
+    text = (tmp_path / "oval.html").read_text()
+    assert "The rows are not uniform" in text
+    assert "The Fisher family does not fit" in text

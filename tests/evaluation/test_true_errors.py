@@ -174,3 +174,10 @@ def test_a_family_that_was_only_chosen_has_intervals_that_allow_for_its_misfit(r
     assert np.mean(covered) > 0.9
     far = model.predict_interval([[-40, -100]])
     assert (far.upper - far.lower).min() > 0.99
+
+
+@pytest.mark.parametrize("name", ["kernel", "multiscale"])
+def test_equal_classes_that_are_noise_give_half_errors_and_not_all(name, rng):
+    for _ in range(4):
+        result = sl.fit_model(name, situations.places(rng, 800), rng.permutation(800) % 2, **PLACES)
+        assert result.error == pytest.approx(0.5, abs=0.07)

@@ -47,14 +47,26 @@ def command(
     priors: Priors = None,
     independent: IndependentOption = "auto",
 ) -> None:
-    """Write one web page: the groups, the tests, the best model, its map and its diagnostics."""
+    """Write one web page: the groups, the tests, the best model, its map and its diagnostics.
+
+    With neither --label nor --value, it describes the rows as one sample.
+    """
     from spherelearn.io.atomic import check_writable
 
     require_ending(output, ".html", ".htm")
-    check_writable(output, data, target_column(label, value))
+    has_target = any(each is not None for each in (label, value, priors)) or bool(predictors)
+    check_writable(output, data, target_column(label, value) if has_target else data)
     shares = parse_priors(priors)
     table = reading.read(data, label, value, predictors)
-    assert table.y is not None
+    options = {"priors": priors, "independent": None if independent == "auto" else independent}
+    columns = {"label": label, "value": value, "with": predictors}
+    line = command_line(data, **columns, **asdict(reading), **options, output=output)
+    if not has_target:
+        from spherelearn.plot.sample_report import save_sample_report
+
+        save_sample_report(table, output, line, independent)
+        notify(f"Wrote {output}.")
+        return
 
     from spherelearn.evaluation.choice import fit_model
     from spherelearn.plot.report import save_report
@@ -62,9 +74,6 @@ def command(
     from spherelearn.tables.memory import remember
 
     choice = fit_model("auto", **table.arguments, priors=shares, independent=independent)
-    options = {"priors": priors, "independent": None if independent == "auto" else independent}
-    columns = {"label": label, "value": value, "with": predictors}
-    line = command_line(data, **columns, **asdict(reading), **options, output=output)
     remember(choice.model, table.plan, table.label, table.kinds)
     if value is None:
         save_report(table, choice, output, line, independent)

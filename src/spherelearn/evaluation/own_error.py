@@ -14,6 +14,7 @@ from spherelearn.evaluation.scoring import Scores, most_scored, score_answers, s
 from spherelearn.evaluation.targets import VALUE
 from spherelearn.models.base import DirectionalEstimator
 from spherelearn.runtime.arrays import Floats
+from spherelearn.runtime.streams import own_stream
 from spherelearn.samples.holding_out import hold_out_as_found
 from spherelearn.samples.locations import find_locations
 from spherelearn.samples.measurements import Measurements
@@ -53,6 +54,11 @@ def _leaving_out(model: Any, sources: Rows, targets: Rows, whole: Sample) -> Sco
     probabilities = model.proba_leaving_out(sources, targets)
     if probabilities is None:
         return None
+    # A class loses a little weight with each of its rows, which would decide every near tie against
+    # it. Noise as large as that of the class shares swamps this, and hardly moves other answers.
+    spread = whole.independence.observations**-0.5
+    probabilities *= own_stream("near ties").lognormal(0, spread, probabilities.shape)
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
     return score_answers(probabilities, targets, np.ones(len(probabilities), bool))
 
 

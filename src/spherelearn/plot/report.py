@@ -3,28 +3,24 @@
 import logging
 import math
 import os
-from collections import Counter
-from contextlib import suppress
 from typing import Any
 
 from matplotlib.axes import Axes
 
 from spherelearn.evaluation.choice import Choice
-from spherelearn.geometry.coordinates import from_points
-from spherelearn.inference.description import Description, summarise_groups
 from spherelearn.inference.distribution_test import distribution_test
 from spherelearn.inference.mean_test import MeanTest, mean_test
 from spherelearn.inference.reversal_test import reversal_test
-from spherelearn.inference.verdict import FISHER_KEY, explain, format_pvalue, quote_pvalue
+from spherelearn.inference.verdict import explain, format_pvalue, quote_pvalue
 from spherelearn.plot import page
 from spherelearn.plot.holding import mapped_part
 from spherelearn.plot.page import Html, bullets, join, tag
 from spherelearn.plot.report_figures import (
     diagnostic_figures,
-    group_figure,
     model_figure,
     model_map,
 )
+from spherelearn.plot.report_groups import describe_groups
 from spherelearn.plot.report_sections import (
     bands,
     comparison,
@@ -39,15 +35,7 @@ from spherelearn.samples.independence import Independent
 from spherelearn.tables.reader import Table
 from spherelearn.tables.replicates import prepare_for_tests
 
-_COMPONENTS = {
-    "latlon": "lat, lon",
-    "radec": "ra, dec",
-    "decinc": "dec, inc",
-    "planes": "dip direction, dip",
-    "lines": "trend, plunge",
-    "angle": "angle",
-}
-_MOST_GROUPS, _MOST_PAIRS = 30, 15
+_MOST_PAIRS = 15
 _NEARLY_OPPOSITE = 150
 
 
@@ -76,7 +64,7 @@ def save_report(
         model_figure(canvas, model.classes_),
         note(held) if held else Html(),
         section("How the file was read", bullets(table.description)),
-        section("The groups", _groups(table, independent)),
+        section("The groups", describe_groups(table, independent)[1]),
         section("Do the groups differ?", tag("p", verdict), tests),
         section("Which model predicts best?", comparison(choice)),
         contributions(choice),
@@ -116,60 +104,6 @@ def _performance(table: Table, choice: Choice) -> str:
         return sentence
     known = rate(choice.error_at_known_locations)
     return f"{sentence} Some directions repeat; at those already seen, the model errs for {known}."
-
-
-def _groups(table: Table, independent: Independent) -> Html:
-    if table.is_several:
-        assert table.y is not None
-        sizes = Counter(table.y.tolist()).most_common(_MOST_GROUPS)
-        return page.table(["Group", "Rows"], ([name, f"{size:,}"] for name, size in sizes))
-    has_sites = table.groups is not None
-    with suppress(ValueError):  # The section on the tests gives the reason.
-        table = prepare_for_tests(table)[0]
-    assert table.y is not None
-    options: dict[str, Any] = {"sample_weight": table.weights, "groups": table.groups}
-    groups = summarise_groups(
-        table.X, table.y, independent=independent, **options, **table.convention
-    )
-    has_k = any(group.k is not None for group in groups)
-    shown = sorted(groups, key=lambda group: -group.n)[:_MOST_GROUPS]
-    finest = min((group.cone for group in shown if group.cone), default=1)
-    decimals = max(1, -math.floor(math.log10(finest))) + (table.period < 100)
-    names = _COMPONENTS.get(table.coordinates, "vector" if table.X.shape[1] <= 3 else None)
-
-    def row(group: Description) -> list[Any]:
-        mean = "none"
-        if group.mean is not None and names:
-            values = from_points(group.mean, table.coordinates, table.period)
-            places = decimals + 2 * (names == "vector")
-            mean = ", ".join(f"{value:z.{places}f}" for value in values).replace("-", "−")
-        value = (group.k or math.nan) if has_k else group.kappa
-        precision = number(value, ",.0f" if value >= 100 else ".3g").replace("inf", "∞")
-        cells = [group.label, f"{group.n:,}", *([mean] if names else [])]
-        cells += [number(group.cone, unit="°"), *[number(group.resultant, ",.3f")] * has_k]
-        return [*cells, precision]
-
-    header = [
-        "Group",
-        "Sites" if has_sites and table.groups is None else "Rows",
-        *([f"Mean ({names})"] if names else []),
-        "95% cone",
-        *(["R", "k"] if has_k else ["Kappa"]),
-    ]
-    left_out = len(groups) - len(shown)
-    return join(
-        [
-            page.table(header, map(row, shown)),
-            note(
-                f"The {left_out:,} smallest groups are not listed." if left_out else None,
-                "The cone is how far a group's true mean may lie from the one given, if its rows "
-                "form one cluster.",
-                FISHER_KEY if has_k else "Kappa is the maximum-likelihood concentration.",
-                "It is larger for a tighter group.",
-            ),
-            group_figure(table, groups),
-        ]
-    )
 
 
 def _tests(table: Table, independent: Independent) -> tuple[str, Html]:
