@@ -20,6 +20,7 @@ from spherelearn.models.tabular.forest import Forest
 from spherelearn.models.tabular.losses import Loss
 from spherelearn.models.tabular.surroundings import PROFILES, RANKS, Surroundings
 from spherelearn.runtime.arrays import Booleans, Floats, Integers
+from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import spans
 from spherelearn.samples.independence import Independence, Independent
 from spherelearn.samples.locations import canonical_ends
@@ -306,7 +307,7 @@ class TableModel(DirectionalEstimator):
             averaged = len(self.linear_places_) + (not self.loss.n_classes)
             self.surroundings_.check(self.dimension_, averaged)
         require_range("start_", self.start_.trust, 0, 2)
-        point = self.example_rows(1, np.random.default_rng(0)).points[:1]
+        point = self.example_rows(1, own_stream("examples")).points[:1]
         inputs = self._blank_inputs(point)
         require_shape("start_", self.start_.slopes, inputs.design.shape[1], outputs)
         require_range("start_", self.start_.slopes)

@@ -220,10 +220,12 @@ def _grow_in_step(
         boosters.append(lightgbm.Booster(own, rows))
     scores = [start.at(fold.held.inputs) for start, fold in zip(starts, folds, strict=True)]
     least, best_rounds, best_scores = np.inf, 0, []
+    # Where a column gives the answer away, the loss would go on shrinking by the same share.
+    negligible = _LEAST_GAIN / 3 * _held_loss(scores, folds, loss)
     looks = range(0, _MOST_ROUNDS + 1, _ROUNDS_A_LOOK)
     for rounds in track(looks, "Growing trees", len(looks)):
         total = _held_loss(scores, folds, loss)
-        if total < least * (1 - _LEAST_GAIN):
+        if total < min(least * (1 - _LEAST_GAIN), least - negligible):
             least, best_rounds, best_scores = total, rounds, [held.copy() for held in scores]
         if rounds >= min(best_rounds + _PATIENCE, _MOST_ROUNDS):
             break
