@@ -57,7 +57,7 @@ def test_tiny_and_balanced_samples_get_an_answer(run):
     assert "needs 3 independent rows" in run({"dec": [10, 20], "inc": [5, 9]}, "describe").stdout
     assert "there is no cone" in run({"bearing": [100]}, "describe").stdout
     assert "there is no mean" in run({"bearing": [0, 90, 180, 270]}, "describe").stdout
-    assert "describe" in run({"bearing": [1, 2, 3], "g": "a"}, "test --label g").stderr
+    assert "describe" in run({"bearing": [100, 200, 300], "g": "a"}, "test --label g").stderr
 
 
 def test_untilting_poles_and_the_fold_test(run, sites):
@@ -109,3 +109,23 @@ def test_osler_from_magic_to_a_pole(run, data_folder):
         (pole,) = described(run, path, options)
         assert pole["n"] == 30
         assert abs(sl.from_latlon(*pole["mean"]) @ expected) > np.cos(np.radians(1))
+
+
+@pytest.mark.parametrize("form", ["quadrant", "dip_direction", "letters", "left"])
+def test_bedding_dips_to_the_side_that_the_table_gives(run, sites, form):
+    sites["bed_dip"] = sites["bed_dip"].round().astype(int)
+    strike, dip = sites["bed_strike"], sites["bed_dip"]
+    side = np.where(strike < 100, "E", "W")
+    beds, options = {"strike": strike % 180, "dip": dip, form: side}, ""
+    if form == "letters":
+        beds = {"strike": strike % 180, "dip": dip.astype(str) + side}
+    elif form == "left":
+        beds, options = {"strike_lhr": (strike + 180) % 360, "dip": dip}, "--bedding strike_lhr,dip"
+    (expected,) = described(run, sites, "--untilt")
+    (found,) = described(run, sites[["dec", "inc"]].assign(**beds), f"--untilt {options}")
+    assert found["mean"] == pytest.approx(expected["mean"])
+
+
+def test_the_reversal_test_takes_the_magnetic_direction_among_others(run, sites, rng):
+    sites["lat"], sites["lon"] = rng.normal(45, 1, (2, 40))
+    assert "mean (dec, inc)" in run(sites, "test --reversal").stdout

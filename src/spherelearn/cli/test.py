@@ -1,6 +1,7 @@
 """``spherelearn test``: do the groups differ?"""
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -53,7 +54,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Test whether groups differ, in their mean directions or in any way."""
-    from spherelearn.tables.field_columns import BEDDING
+    from spherelearn.tables.field_columns import BEDDING, offers_decinc
 
     if fold and (reversal or label is not None):
         raise ValueError("--fold goes with neither --reversal nor --label. Choose rows by --where.")
@@ -66,6 +67,8 @@ def command(
         )
     if fold:
         reading = geology.magnetic(data, reading, in_place=True)
+    elif reversal and offers_decinc(data, reading.request()):
+        reading = replace(reading, coordinates="decinc")
     table = reading.read(data, label=label)
     if table.groups is not None and len(set(table.groups)) > len(
         set(() if table.y is None else table.y)

@@ -9,10 +9,13 @@ from spherelearn.runtime.arrays import Floats, Integers
 from spherelearn.tables import conventions
 from spherelearn.tables.angles import Notation, parse_angles
 from spherelearn.tables.annotations import Labels
-from spherelearn.tables.cells import CellError, listed, quoted
+from spherelearn.tables.candidates import first_candidate
+from spherelearn.tables.cells import CellError, Cells, listed, quoted
 from spherelearn.tables.columns import Request, find_column
 from spherelearn.tables.formats import open_cells
 from spherelearn.tables.names import named_like
+from spherelearn.tables.plan import Column, Plan
+from spherelearn.tables.planning import Planner
 
 _ADVICE = "If it is a code for no value, give it with --missing."
 _OF_BED = r"(?:site|sample)?(?:bed(?:ding)?)?"
@@ -60,6 +63,14 @@ def _check_rereadable(source: Path) -> None:
         raise ValueError("Bedding and sites cannot be read from standard input. Give a file.")
 
 
+def offers_decinc(source: Path, request: Request) -> bool:
+    """Whether a file has declinations and inclinations, and the request names no other columns."""
+    if request.named or request.vector or request.coordinates or not source.is_file():
+        return False
+    with open_cells(source, request) as cells:
+        return first_candidate(cells.names, replace(request, coordinates="decinc")) is not None
+
+
 def in_place(source: Path, request: Request) -> list[str]:
     """The request's conditions, and any that selects the directions before tilt correction."""
     _check_rereadable(source)
@@ -86,27 +97,50 @@ def read_pair(
     _check_rereadable(source)
     with open_cells(source, request) as cells:
         names, sites = _names(pair, given, cells.names), list(cells.groups[:1])
+        by_strike = _plan_for_strikes(cells, request, names) if pair is BEDDING else None
+    names = names if by_strike is None else by_strike.names
     # MagIC may give a site's place once, on a row that was not chosen.
     with open_cells(source, replace(request, where=()) if sites else request) as cells:
         batch = cells.read([*names, *sites])
     at = rows if batch.positions is None else np.searchsorted(batch.positions, rows)
-    values = np.empty((len(batch.table), 2))
-    for column, name, angle in zip(values.T, names, pair.angles, strict=True):
-        with batch.blaming(name, _ADVICE):
-            column[:] = parse_angles(batch.column(name), angle.notation, request.missing).values
+    if by_strike is None:
+        values = np.empty((len(batch.table), 2))
+        for column, name, angle in zip(values.T, names, pair.angles, strict=True):
+            with batch.blaming(name, _ADVICE):
+                column[:] = parse_angles(batch.column(name), angle.notation, request.missing).values
+    else:
+        values = by_strike.directions(batch)
     if sites:
         at = _row_with_values(Labels.read(batch.column(sites[0])), values)[at]
     values = values[at]
-    for column, name, angle in zip(values.T, names, pair.angles, strict=True):
+    for column, name, angle in zip(values.T, names[:2], pair.angles, strict=True):
         with batch.blaming(name, _ADVICE):
             if (outside := (column < angle.low) | (column > angle.high)).any():
                 problem = f"is outside {angle.low} to {angle.high} degrees"
                 raise CellError(int(at[outside.argmax()]), problem)
     note = f"The {pair.meaning} is from {quoted(names[0])} and {quoted(names[1])}, in degrees."
-    if pair is BEDDING and "strike" in names[0].lower():
-        values[:, 0] += 90
-        note += " Beds dip to the right of their strike."
+    if by_strike and by_strike.quadrant:
+        note += f" Beds dip to the side in {quoted(by_strike.quadrant)}."
+    elif by_strike:
+        hand = "left" if by_strike.is_left_handed else "right"
+        note += f" Beds dip to the {hand} of their strike, unless a letter follows the dip."
     return values, note
+
+
+def _plan_for_strikes(cells: Cells, request: Request, names: list[str]) -> Plan | None:
+    """How to read beds as any other planes, though overturned too; None if not by their strike."""
+    role = "strike" if "strike" in names[0].lower() else "dip_direction"
+    planner = Planner(cells, Request({role: names[0], "dip": names[1]}, quadrant=request.quadrant))
+    if planner.selection.roles[0] != "strike":
+        return None
+    strike, dip = planner.selection.names
+    sides = named_like(f"{conventions.QUADRANT}|{conventions.QUADRANT_AFTER_DIP}", planner.names)
+    columns = (
+        Column(strike, "strike", Notation.BEARING, (0, 360), missing=request.missing),
+        Column(dip, "dip", Notation.NUMBER, (0, 180), missing=request.missing),
+    )
+    side = find_column(request.quadrant, cells.names) if request.quadrant else None
+    return Plan(planner.selection, columns, side or next(iter(sides), None))
 
 
 def _row_with_values(sites: Labels, values: Floats) -> Integers:
