@@ -116,3 +116,13 @@ def test_spread_and_modes_on_the_circle(rng, axial):
     found = sl.describe(angles, coordinates="angle", axial=axial)
     assert found.spread == pytest.approx(circstd(angles, high=180 if axial else 360))
     assert np.abs(np.vecdot(found.modes, sl.from_angles([0, 70]))).min() > np.cos(np.radians(2))
+
+
+def test_ties_of_whole_degrees_count_but_copies_do_not():
+    cluster = sl.VonMisesFisher(sl.from_decinc(10, 50), 100)
+    samples = [np.column_stack(sl.to_decinc(cluster.sample(30, seed))) for seed in range(10)]
+    assert any(len(np.unique(X.round(), axis=0)) < 30 for X in samples)
+    for X in samples:
+        assert sl.describe(X.round(), coordinates="decinc").observations == pytest.approx(30)
+        assert sl.describe(np.r_[X, X[:1]], coordinates="decinc").observations < 30
+        assert sl.describe(np.r_[X, X[:15]].round(), coordinates="decinc").observations < 30

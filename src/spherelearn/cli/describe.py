@@ -102,6 +102,7 @@ def command(
         notify(f"Uniformity and fit are not tested for over {_MOST_TESTED_GROUPS} groups.")
     elif scanline is not None:
         notify("Uniformity and fit are not tested, as the weights depend on the directions.")
+        notify("Where rows reach the cap, the mean keeps a bias that its cone does not cover.")
     else:
         # Flipping gathers rows on one side, which would be evidence against uniformity.
         unflipped = (
@@ -270,7 +271,7 @@ def _print_circle(groups: list["Description"], convention: Convention) -> None:
         [
             [
                 group.label,
-                *[number(group.resultant and group.resultant / group.observations)] * has_r,
+                *[number(round((group.resultant or 0) / group.observations, 12))] * has_r,
                 number(group.spread and scale * group.spread),
                 modes(group),
             ]

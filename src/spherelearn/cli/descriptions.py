@@ -36,6 +36,9 @@ def print_means(groups: list["Description"], convention: Convention, title: str 
     print_table(header, rows)
     say(f"Cones{' and ellipses' if has_ellipses else ''} are half-angles in {unit}.")
     say(FISHER_KEY if has_k else "Kappa is the maximum-likelihood concentration.")
+    if is_reduced:
+        used = "R, k and the cone use" if has_k else "The cone uses"
+        say(f"{used} the number of independent rows, after weights and repeats, in place of n.")
     if any(group.mean is None for group in groups):
         say("Where the rows balance, there is no mean.")
     if any(group.mean is not None and group.cone is None for group in groups):
