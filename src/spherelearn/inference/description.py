@@ -17,7 +17,6 @@ from spherelearn.inference.polarity import Polarity
 from spherelearn.inference.tested_rows import NamedRows, one_label
 from spherelearn.inference.verdict import LEVEL
 from spherelearn.runtime.arrays import Floats
-from spherelearn.samples.chance_ties import with_chance_ties_apart
 from spherelearn.samples.checks import total_by
 from spherelearn.samples.independence import Independent, find_observations
 
@@ -242,8 +241,6 @@ def summarise_groups(
     if not rows.weights.all():
         rows = rows.take(np.flatnonzero(rows.weights))
     found = find_observations(rows.points, rows.labels, rows.weights, named.axial, independent)
-    if independent == "auto":
-        found = with_chance_ties_apart(found, rows.points)
     if rows.groups is not None:
         found = replace(found, kind="tracks", sets=rows.groups)
     weights = None if sample_weight is None else rows.weights / rows.weights.max()

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from spherelearn.geometry.coordinates import AXIAL_COORDINATES, to_points
 from spherelearn.inference.polarity import Polarity, flipping_note, rows_to_flip
 from spherelearn.runtime.arrays import Floats, Integers
-from spherelearn.samples.chance_ties import with_chance_ties_apart
 from spherelearn.samples.checks import check_weights, encode, total_by
 from spherelearn.samples.independence import Independence, Independent, find_observations
 from spherelearn.samples.rows import Rows
@@ -93,8 +92,6 @@ class OneSample:
             points, labels = one_row_a_site(replace(rows, groups=sites), named.axial)
             weights = total_by(sites, weights) / np.bincount(sites)
         found = find_observations(points, labels, weights, named.axial, independent)
-        if independent == "auto":
-            found = with_chance_ties_apart(found, points)
         size, weights = float(found.sizes(labels, weights, 1)[0]), weights / weights.max()
         independence = found.independence()
         if round(size) > independence.observations:  # Rows at one location were separate visits.

@@ -45,9 +45,9 @@ def describe_groups(
         assert table.y is not None
         sizes = Counter(table.y.tolist()).most_common(_MOST_GROUPS)
         return [], page.table(["Group", "Rows"], ([name, f"{size:,}"] for name, size in sizes))
-    has_sites = table.groups is not None
+    has_sites, changes = table.groups is not None, list[str]()
     with suppress(ValueError):  # The section on the tests gives the reason.
-        table = prepare_for_tests(table)[0]
+        table, changes = prepare_for_tests(table)
     assert table.y is not None
     options: dict[str, Any] = {"sample_weight": table.weights, "groups": table.groups}
     groups = summarise_groups(
@@ -79,19 +79,23 @@ def describe_groups(
         *(["R", "k"] if has_k else ["Kappa"]),
     ]
     left_out = len(groups) - len(shown)
-    return groups, join(
-        [
-            page.table(header, map(row, shown)),
-            note(
-                f"The {left_out:,} smallest groups are not listed." if left_out else None,
-                "The cone is how far a group's true mean may lie from the one given, if its rows "
-                "form one cluster.",
-                FISHER_KEY if has_k else "Kappa is the maximum-likelihood concentration.",
-                "It is larger for a tighter group.",
-            ),
-            bullets(_misfits(table, shown[:_MOST_CHECKED], independent), class_="note"),
-            group_figure(table, groups) if pictured else Html(),
-        ]
+    return (
+        groups,
+        join(
+            [
+                page.table(header, map(row, shown)),
+                note(
+                    *([] if pictured else changes),  # Else the tests say so.
+                    f"The {left_out:,} smallest groups are not listed." if left_out else None,
+                    "The cone is how far a group's true mean may lie from the one given, if its rows "
+                    "form one cluster.",
+                    FISHER_KEY if has_k else "Kappa is the maximum-likelihood concentration.",
+                    "It is larger for a tighter group.",
+                ),
+                bullets(_misfits(table, shown[:_MOST_CHECKED], independent), class_="note"),
+                group_figure(table, groups) if pictured else Html(),
+            ]
+        ),
     )
 
 

@@ -1,13 +1,9 @@
 """Equal rows in a small sample that rounding explains, though too few to show its grid."""
 
-from dataclasses import replace
-
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.special import pdtrc
 
 from spherelearn.runtime.arrays import Floats
-from spherelearn.samples.independence import Observations
+from spherelearn.samples.locations import Locations
 
 # In degrees, the coarsest first. A minute of the day is a quarter of a degree.
 _STEPS = (5, 2, 1, 0.5, 0.25, 0.1)
@@ -17,22 +13,24 @@ _UNLIKELY = 0.001
 _MOST_ROWS = 5000
 
 
-def with_chance_ties_apart(found: Observations, points: Floats) -> Observations:
-    """Count equal rows separately if they are no commoner than their near neighbours predict.
+def are_chance_ties(points: Floats, locations: Locations) -> bool:
+    """Whether equal rows are no commoner than their near neighbours predict.
 
     Of thirty directions in whole degrees, two are often equal. To merge them would change the
     R, k and cone that are published for the sample.
     """
-    are_ties = found.kind == "locations" and found.copies == 1 and found.counts.max() == 1
-    if not are_ties or points.shape[1] > 3 or len(points) > _MOST_ROWS:
-        return found
+    if points.shape[1] > 3 or len(points) > _MOST_ROWS:
+        return False
+    from scipy.spatial import KDTree
+    from scipy.special import pdtrc
+
     radii = np.hypot(points[:, 0], points[:, 1])
     azimuths = np.arctan2(points[:, 1], points[:, 0])
     angles = np.degrees([azimuths, np.arctan2(points[:, 2:].sum(axis=1), radii)])
     step = next((s for s in _STEPS if np.abs(angles / s - np.rint(angles / s)).max() < 1e-6), None)
     if step is None:
-        return found
-    first, sizes = found.locations.first, np.bincount(found.locations.index)
+        return False
+    first, sizes = locations.first, np.bincount(locations.index)
     reach = _STEPS_SEARCHED * np.radians(step)
     neighbours = KDTree(points[first]).query_ball_point(points[first], reach, return_length=True)
     # Nodes crowd together towards the poles.
@@ -40,4 +38,4 @@ def with_chance_ties_apart(found: Observations, points: Floats) -> Observations:
     if points.shape[1] == 3:
         nodes = np.pi * _STEPS_SEARCHED**2 / np.maximum(radii[first], reach)
     expected, ties = np.sum((neighbours - 1) / (nodes - 1)) / 2, sizes @ (sizes - 1) // 2
-    return replace(found, kind="rows") if pdtrc(ties - 1, expected) > _UNLIKELY else found
+    return bool(pdtrc(ties - 1, expected) > _UNLIKELY)

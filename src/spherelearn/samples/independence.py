@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from spherelearn.runtime.arrays import Floats, Integers
+from spherelearn.samples.chance_ties import are_chance_ties
 from spherelearn.samples.checks import as_counts, total_by
 from spherelearn.samples.locations import (
     Locations,
@@ -256,6 +257,9 @@ def find_observations(
         return replace(found, kind="rows", copies=1.0, clumps=1.0)
     if independent == "locations":
         return replace(found, kind="locations", grid_step=None)
+    are_ties = found.kind == "locations" and found.copies == 1 and found.counts.max() == 1
+    if are_ties and are_chance_ties(points, locations):
+        found = replace(found, kind="rows")
     tracks = whole_tracks(points, labels, axial)
     if tracks is not None:
         stretches = cut_dominant(tracks, labels)

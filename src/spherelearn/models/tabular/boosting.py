@@ -16,7 +16,7 @@ from spherelearn.runtime.streams import own_stream
 from spherelearn.runtime.threads import thread_count
 
 _MOST_ROUNDS, _PATIENCE, _ROUNDS_A_LOOK = 1500, 20, 5
-_LEAST_GAIN = 3e-4
+_LEAST_GAIN, _NEARLY_SOLVED = 3e-4, 0.1
 _MOST_LINEAR_ROWS, _FEWEST_ROWS_FOR_THREADS = 30_000, 20_000
 # Both in rows.
 _RIDGE, _PULL_TO_TRUST = 5.0, 0.5
@@ -220,12 +220,12 @@ def _grow_in_step(
         boosters.append(lightgbm.Booster(own, rows))
     scores = [start.at(fold.held.inputs) for start, fold in zip(starts, folds, strict=True)]
     least, best_rounds, best_scores = np.inf, 0, []
-    # Where a column gives the answer away, the loss would go on shrinking by the same share.
-    negligible = _LEAST_GAIN / 3 * _held_loss(scores, folds, loss)
+    first = _held_loss(scores, folds, loss)
     looks = range(0, _MOST_ROUNDS + 1, _ROUNDS_A_LOOK)
     for rounds in track(looks, "Growing trees", len(looks)):
         total = _held_loss(scores, folds, loss)
-        if total < min(least * (1 - _LEAST_GAIN), least - negligible):
+        # Where a column gives the answer away, the loss would shrink by the same share for ever.
+        if total < least - _LEAST_GAIN * (least if least > _NEARLY_SOLVED * first else 10 * first):
             least, best_rounds, best_scores = total, rounds, [held.copy() for held in scores]
         if rounds >= min(best_rounds + _PATIENCE, _MOST_ROUNDS):
             break
