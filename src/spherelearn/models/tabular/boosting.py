@@ -219,8 +219,8 @@ def _grow_in_step(
         )
         boosters.append(lightgbm.Booster(own, rows))
     scores = [start.at(fold.held.inputs) for start, fold in zip(starts, folds, strict=True)]
-    least, best_rounds, best_scores = np.inf, 0, []
     first = _held_loss(scores, folds, loss)
+    least, best_rounds, best_scores = first, 0, [held.copy() for held in scores]
     looks = range(0, _MOST_ROUNDS + 1, _ROUNDS_A_LOOK)
     for rounds in track(looks, "Growing trees", len(looks)):
         total = _held_loss(scores, folds, loss)
