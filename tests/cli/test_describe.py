@@ -95,6 +95,11 @@ def test_a_scanline_restores_the_shares_of_sets(run, rng):
     assert [found["share"] for found in sets] == pytest.approx([0.5, 0.5], abs=0.04)
     result = run(planes, "describe --scanline 0,90 --scanline-cap 2 --plot net.png --dpi 30")
     assert "capped at 2: 51 rows" in result.stderr
+    capped = json.loads(
+        run(planes, "cluster --scanline 0,90 --scanline-cap 2 --sets 2 --json").stdout
+    )
+    assert [found["cone"] is None for found in capped["sets"]] == [False, True]
+    assert described(run, planes, "--scanline 0,90 --scanline-cap 2")[0]["cone"] is None
     assert Path("net.png").read_bytes().startswith(b"\x89PNG")
     assert "two numbers" in run(planes, "describe --scanline 90").stderr
 

@@ -1,5 +1,6 @@
 """``spherelearn cluster``: which sets do the rows fall into?"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,7 +8,7 @@ import typer
 
 from spherelearn.cli.console import notify, print_json, print_table, say
 from spherelearn.cli.directions import Convention, number
-from spherelearn.cli.geology import Scanline, ScanlineCap, along_scanline
+from spherelearn.cli.geology import Scanline, ScanlineCap, along_scanline, biased_by_cap
 from spherelearn.cli.independence import IndependentOption
 from spherelearn.cli.options import Data, InputOptions, Json, input_options
 from spherelearn.cli.picture_options import Centre, Dpi, View, is_picture
@@ -79,7 +80,7 @@ def command(
     if model.independent_.is_news:
         notify(str(model.independent_))
     if str(output) != "-":
-        _report(model, table, as_json)
+        _report(model, table, as_json, scanline, scanline_cap)
     if save is not None:
         model_file.save(model, save)
         notify(f"Saved the model as {save}.")
@@ -123,11 +124,17 @@ def _check_files(
         check_model_destination(save)
 
 
-def _report(model: "Mixture", table: "Table", as_json: bool) -> None:
+def _report(
+    model: "Mixture", table: "Table", as_json: bool, scanline: str | None, cap: float | None
+) -> None:
     import numpy as np
 
     summaries, convention = model.summarise(table.X, table.weights), Convention.of(table)
-    unassigned, *rows = np.bincount(model.predict(table.X) + 1, minlength=len(summaries) + 1)
+    sets = model.predict(table.X)
+    members = [sets == k for k in range(len(summaries))] if scanline else []
+    for place in biased_by_cap(table, members, scanline, cap):
+        summaries[place] = replace(summaries[place], cone=None)
+    unassigned, *rows = np.bincount(sets + 1, minlength=len(summaries) + 1)
     if as_json:
         print_json(
             {

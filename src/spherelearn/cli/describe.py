@@ -96,13 +96,15 @@ def command(
         table = table if keep_polarity else _of_one_polarity(table)
     assert table.y is not None
     groups = summarise_groups(table.X, table.y, polarity="keep", **_options(table, independent))
+    members = [table.y == group.label for group in groups] if scanline else []
+    for place in geology.biased_by_cap(table, members, scanline, scanline_cap):
+        groups[place] = replace(groups[place], cone=None, ellipse=None)
 
     checks = [_Checks() for _ in groups]
     if len(groups) > _MOST_TESTED_GROUPS:
         notify(f"Uniformity and fit are not tested for over {_MOST_TESTED_GROUPS} groups.")
     elif scanline is not None:
         notify("Uniformity and fit are not tested, as the weights depend on the directions.")
-        notify("Where rows reach the cap, the mean keeps a bias that its cone does not cover.")
     else:
         # Flipping gathers rows on one side, which would be evidence against uniformity.
         unflipped = (

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
@@ -34,6 +34,8 @@ Bedding: TypeAlias = Annotated[
         help="The columns of bedding, if their names do not tell.",
     ),
 ]
+
+_FEW = 0.02
 
 
 def two_numbers(text: str, usage: str) -> tuple[float, float]:
@@ -70,6 +72,22 @@ def along_scanline(table: "Table", scanline: str | None, cap: float | None) -> "
         f"{cap:g}: {(weights >= cap * (1 - 1e-12)).sum():,} rows reach the cap.{taken}"
     )
     return replace(table, weights=weights if table.weights is None else weights * table.weights)
+
+
+def biased_by_cap(
+    table: "Table", members: list[Any], scanline: str | None, cap: float | None
+) -> list[int]:
+    """Which sets of rows are so under-counted at the cap that a cone would miss their mean."""
+    from spherelearn.geometry.geology import TERZAGHI_CAP, terzaghi_weights
+
+    if scanline is None:
+        return []
+    line, cap = two_numbers(scanline, "--scanline TREND,PLUNGE"), cap or TERZAGHI_CAP
+    is_capped = terzaghi_weights(table.X, line, cap, coordinates=table.coordinates) > cap - 1e-9
+    biased = [k for k, rows in enumerate(members) if is_capped[rows].sum() > _FEW * rows.sum()]
+    if biased:
+        notify("Where many rows reach the cap the mean is biased, so it is given no cone.")
+    return biased
 
 
 def magnetic(data: Path, reading: InputOptions, in_place: bool) -> InputOptions:

@@ -87,8 +87,8 @@ def describe_groups(
                 note(
                     *([] if pictured else changes),  # Else the tests say so.
                     f"The {left_out:,} smallest groups are not listed." if left_out else None,
-                    "The cone is how far a group's true mean may lie from the one given, if its rows "
-                    "form one cluster.",
+                    "The cone is how far a group's true mean may lie from the one given, if its "
+                    "rows form one cluster.",
                     FISHER_KEY if has_k else "Kappa is the maximum-likelihood concentration.",
                     "It is larger for a tighter group.",
                 ),
