@@ -58,7 +58,7 @@ with tempfile.TemporaryDirectory() as scratch:
     run("fit", data, "--label", "kind", *places, "--time", "clock", "-o", folder / "several.model")
     run("cluster", data, *places, "--sets", 2, "--save", folder / "sets.model")
     run("density", data, "--trend", "b", "--plunge", "a", "-o", folder / "density.model")
-    options = ["--angle", "b", "--kappa", "40", "--workers", "1"]
+    options = ["--angle", "b", "--kappa", "40", "--workers", "1", "--memory", "1"]
     run("fit", crowded, "--label", "kind", *options, "-o", folder / "summary.model")
 for model in folder.glob("*.model"):
     run("predict", model, folder / "queries.csv", "-o", model.with_suffix(".csv"))

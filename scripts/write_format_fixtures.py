@@ -36,6 +36,8 @@ cases |= {
 heights, wide = places[:, 0] + rng.normal(0, 2, 60), np.vstack([places, queries])
 wide = np.column_stack([wide, rng.uniform(0, 360, 68)])
 wide[:60, 2] = np.where(labels == "north", 90, 270) + rng.normal(0, 60, 60)
+# Much noise keeps the trees, and so the files, small.
+noisy = wide[:60, 2] + rng.normal(0, 150, 60)
 both = {"coordinates": ["latlon", "angle"]}
 cases |= {
     "shapes": (sl.MultiscaleClassifier(shape="local", **latlon).fit(places, labels), queries),
@@ -43,8 +45,8 @@ cases |= {
     "regressor": (sl.MultiscaleRegressor(**latlon).fit(places, heights), queries),
     "several": (sl.MultiscaleClassifier(**both).fit(wide[:60], labels), wide[60:]),
     "several_density": (sl.KernelDensity(**both).fit(wide[:60]), wide[60:]),
-    "table": (sl.TableClassifier(**latlon).fit(wide[:60], labels), wide[60:]),
-    "table_regressor": (sl.TableRegressor(**latlon).fit(wide[:60], wide[:60, 2]), wide[60:]),
+    "table": (sl.TableClassifier(**latlon).fit(wide[:60], noisy > 180), wide[60:]),
+    "table_regressor": (sl.TableRegressor(**latlon).fit(wide[:60], noisy), wide[60:]),
 }
 expected = {}
 for name, (model, X) in cases.items():
