@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 import spherelearn as sl
+from benchmarks.bench_dask import cities
 from benchmarks.harness import check
 from benchmarks.situations import SITUATIONS, coordinates_of
 
@@ -29,7 +30,7 @@ def errors(tables=8):
             )
 
 
-def false_alarms(tables=500):
+def false_alarms(tables=600):
     for situation in SITUATIONS:
         rng, pvalues, kinds = np.random.default_rng(2), [], Counter()
         for seed in range(tables):
@@ -44,6 +45,19 @@ def false_alarms(tables=500):
             check(title, rate, at_least=3, at_most=8, detail=str(dict(kinds)))
 
 
+def large_table(rows=1_000_000):
+    """Points about the bundled cities, each city with a random class: a sample hides the detail."""
+    rng = np.random.default_rng(0)
+    (X, y), (fresh, truth) = (cities(rng, count) for count in (rows, 100_000))
+    choice = sl.fit_model("auto", X, y)
+    true = np.mean(choice.model.predict(fresh) != truth)
+    title = f"{rows:,} rows: points between printed and fresh errors"
+    check(
+        title, 100 * abs(choice.error - true), at_most=2, detail=f"{choice.error:.2%}, {true:.2%}"
+    )
+
+
 def run():
+    large_table()
     errors()
     false_alarms()
