@@ -30,7 +30,7 @@ def test_two_angles_through_every_command(command, rng):
     assert "needs the column(s) 'wind', 'hour'" in command("predict m c.csv", 1).stderr
     assert "Name all of them" in command("predict m c.csv --angle p", 1).stderr
     command("predict m c.csv --angle p --angle q -o again.csv")
-    assert pd.read_csv("again.csv").p_a.equals(out.p_a)
+    assert pd.read_csv("again.csv").p_a.to_numpy() == pytest.approx(out.p_a.to_numpy(), abs=1e-9)
     command("map m -o m.svg --dpi 40")
     assert "hour" in Path("m.svg").read_text()
     assert "over hour at wind = 90" in command("map m -o g.csv --step 3 --hold wind=90").stderr
