@@ -10,7 +10,7 @@ from spherelearn.cli.console import notify
 from spherelearn.cli.options import InputOptions
 
 if TYPE_CHECKING:
-    from spherelearn.runtime.arrays import Floats
+    from spherelearn.runtime.arrays import Booleans, Floats
     from spherelearn.tables.field_columns import ColumnPair
     from spherelearn.tables.reader import Table
 
@@ -49,28 +49,34 @@ def two_numbers(text: str, usage: str) -> tuple[float, float]:
     return first, second
 
 
-def along_scanline(table: "Table", scanline: str | None, cap: float | None) -> "Table":
-    """The table with its weights multiplied by Terzaghi's, if it was sampled along a line."""
+def _terzaghi(table: "Table", scanline: str, cap: float | None) -> tuple["Floats", "Booleans", str]:
+    """Each row's weight, whether it reaches the cap, and a sentence that says so."""
     from spherelearn.geometry.geology import TERZAGHI_CAP, terzaghi_weights
 
-    if scanline is None:
-        if cap is not None:
-            raise ValueError("--scanline-cap needs --scanline TREND,PLUNGE.")
-        return table
-    line, cap = (
-        two_numbers(scanline, "--scanline TREND,PLUNGE"),
-        TERZAGHI_CAP if cap is None else cap,
-    )
+    line = two_numbers(scanline, "--scanline TREND,PLUNGE")
+    cap = TERZAGHI_CAP if cap is None else cap
     if abs(line[1]) > 90:
         raise ValueError(f"A scanline cannot plunge at {line[1]:g}. The order is TREND,PLUNGE.")
     if table.coordinates not in ("planes", "lines"):
         raise ValueError("--scanline is for planes, or for their poles as trend and plunge.")
     weights = terzaghi_weights(table.X, line, cap, coordinates=table.coordinates)
+    is_capped = weights >= cap * (1 - 1e-12)
     taken = " The lines are taken as the poles of planes." * (table.coordinates == "lines")
-    notify(
+    sentence = (
         f"Terzaghi's weights for a line with trend {line[0]:g} and plunge {line[1]:g}, capped at "
-        f"{cap:g}: {(weights >= cap * (1 - 1e-12)).sum():,} rows reach the cap.{taken}"
+        f"{cap:g}: {is_capped.sum():,} rows reach the cap.{taken}"
     )
+    return weights, is_capped, sentence
+
+
+def along_scanline(table: "Table", scanline: str | None, cap: float | None) -> "Table":
+    """The table with its weights multiplied by Terzaghi's, if it was sampled along a line."""
+    if scanline is None:
+        if cap is not None:
+            raise ValueError("--scanline-cap needs --scanline TREND,PLUNGE.")
+        return table
+    weights, _, sentence = _terzaghi(table, scanline, cap)
+    notify(sentence)
     return replace(table, weights=weights if table.weights is None else weights * table.weights)
 
 
@@ -78,12 +84,9 @@ def biased_by_cap(
     table: "Table", members: list[Any], scanline: str | None, cap: float | None
 ) -> list[int]:
     """Which sets of rows are so under-counted at the cap that a cone would miss their mean."""
-    from spherelearn.geometry.geology import TERZAGHI_CAP, terzaghi_weights
-
     if scanline is None:
         return []
-    line, cap = two_numbers(scanline, "--scanline TREND,PLUNGE"), cap or TERZAGHI_CAP
-    is_capped = terzaghi_weights(table.X, line, cap, coordinates=table.coordinates) > cap - 1e-9
+    _, is_capped, _ = _terzaghi(table, scanline, cap)
     biased = [k for k, rows in enumerate(members) if is_capped[rows].sum() > _FEW * rows.sum()]
     if biased:
         notify("Where many rows reach the cap the mean is biased, so it is given no cone.")
